@@ -1,0 +1,94 @@
+# shellcheck shell=bash
+# Builds the extension out of tree, and installs it into a private copy of PostgreSQL.
+
+source "$repo/scripts/lib/packages.sh"
+source "$repo/scripts/lib/scratch.sh"
+
+oldest_major=15
+
+# Nothing in the caller's environment may lead a test to a server or a broker
+# that is not ours, or change what make does.
+for variable in "${!PG@}" CDC_BROKERS MAKEFLAGS MAKELEVEL MFLAGS; do
+	[[ $variable == PG_CONFIG ]] || unset "$variable"
+done
+
+newest_installed_major() {
+	local server
+	for server in /usr/lib/postgresql/*/bin/postgres; do
+		[[ ! -x $server ]] || cut -d/ -f5 <<<"$server"
+	done | sort -n | tail -n 1
+}
+
+# Installs what a build needs, and sets PG_CONFIG unless the caller has.
+prepare_toolchain() {
+	local major packages=(gcc make libc6-dev pkg-config librdkafka-dev libssl-dev zlib1g-dev)
+
+	if [[ -z ${PG_CONFIG:-} ]]; then
+		major=$(newest_installed_major)
+		if ((${major:-0} < oldest_major)); then
+			install_postgres_server "$oldest_major"
+			major=$(newest_installed_major)
+		fi
+		packages+=("postgresql-server-dev-$major" libkrb5-dev)
+		PG_CONFIG=/usr/lib/postgresql/$major/bin/pg_config
+	fi
+	need_packages "${packages[@]}"
+	command -v "$PG_CONFIG" >/dev/null || die "PG_CONFIG is \"$PG_CONFIG\", which is not a program"
+}
+
+# pgxs_make SOURCE_DIR BUILD_DIR [ARGUMENT...]
+#
+# PGXS names the compilers that built the server, which may not be here.
+pgxs_make() {
+	mkdir -p "$2"
+	make --no-print-directory -C "$2" -f "$1/Makefile" \
+		PG_CONFIG="$PG_CONFIG" CC="${CC:-gcc}" with_llvm=no "${@:3}"
+}
+
+# compile SOURCE_DIR BUILD_DIR [ARGUMENT...]
+#
+# Everything is remade: VPATH would otherwise pick up the objects of an in-tree
+# build, which may be for another version of the server.
+compile() {
+	quietly pgxs_make "$1" "$2" --always-make -j "$(nproc)" "${@:3}"
+}
+
+# Copies PostgreSQL to $stage.  The server finds its libraries and extensions
+# relative to its own real path, so programs are copied and the rest is linked.
+stage_postgres() {
+	local bindir dir
+
+	stage=$(mktemp -d "$scratch/postgres.XXXXXX")
+	bindir=$("$PG_CONFIG" --bindir)
+	mkdir -p "$stage$bindir"
+	cp -RL "$bindir/." "$stage$bindir"
+	for dir in "$("$PG_CONFIG" --pkglibdir)" "$("$PG_CONFIG" --sharedir)"; do
+		mkdir -p "$stage$dir"
+		cp -Rs "$dir/." "$stage$dir"
+	done
+	export CDC_BINDIR=$stage$bindir
+}
+
+# stage_module SOURCE_DIR BUILD_DIR
+#
+# Installing straight into $stage could write through a link to the original.
+stage_module() {
+	local files
+	files=$(mktemp -d "$scratch/install.XXXXXX")
+	quietly pgxs_make "$1" "$2" install DESTDIR="$files" || return
+	cp -R --remove-destination "$files/." "$stage"
+	chmod -R a+rX "$stage"
+}
+
+# build_and_stage NAME [MAKE_ARGUMENT...]
+#
+# Builds in $build, which is build/NAME, and exports CDC_BINDIR (the private
+# copy's programs) and CDC_EMBEDDED_BROKER.
+build_and_stage() {
+	build=$repo/build/$1
+	say "Building for $("$PG_CONFIG" --version)"
+	compile "$repo" "$build" all embedded_broker "${@:2}" || return
+	stage_postgres
+	stage_module "$repo" "$build" || return
+	export CDC_EMBEDDED_BROKER=$build/embedded_broker
+}
