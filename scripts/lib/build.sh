@@ -38,10 +38,11 @@ prepare_toolchain() {
 
 # pgxs_make SOURCE_DIR BUILD_DIR [ARGUMENT...]
 #
-# PGXS names the compilers that built the server, which may not be here.
+# PGXS names the compilers that built the server, which may not be here, and
+# conda-forge's copy does not set VPATH by itself.
 pgxs_make() {
 	mkdir -p "$2"
-	make --no-print-directory -C "$2" -f "$1/Makefile" \
+	make --no-print-directory -C "$2" -f "$1/Makefile" VPATH="$1" \
 		PG_CONFIG="$PG_CONFIG" CC="${CC:-gcc}" with_llvm=no "${@:3}"
 }
 
