@@ -1,0 +1,68 @@
+"""Fixtures: one broker for the run, and a new server for each test."""
+
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+
+import crates
+from harness.broker import EmbeddedBroker, Kafka
+from harness.pipeline import Pipeline
+from harness.server import Server
+
+
+def pytest_addoption(parser):
+    parser.addoption("--kafka", type=Path, metavar="DIR",
+                     help="use the real Kafka that scripts/kafka runs in DIR")
+
+
+def pytest_collection_modifyitems(config, items):
+    if not config.getoption("kafka"):
+        deselected = [item for item in items if item.get_closest_marker("real_kafka")]
+        config.hook.pytest_deselected(items=deselected)
+        items[:] = [item for item in items if item not in deselected]
+
+
+@pytest.fixture(scope="session")
+def shared_broker(pytestconfig):
+    directory = pytestconfig.getoption("kafka")
+    with closing(Kafka(directory) if directory else EmbeddedBroker()) as broker:
+        yield broker
+
+
+@pytest.fixture
+def broker(shared_broker):
+    """The broker, up however the previous test left it."""
+    shared_broker.up()
+    return shared_broker
+
+
+@pytest.fixture
+def server(request):
+    marker = request.node.get_closest_marker("settings")
+    with closing(Server(**(marker.kwargs if marker else {}))) as server:
+        yield server
+        log = server.log()
+
+    # pytest shows this if the test has failed.
+    print("\n".join(log.splitlines()[-60:]))
+    # A pipeline recovers from a crash, which would let one pass unnoticed.
+    crashes = [line for line in log.splitlines()
+               if "was terminated by signal" in line and "signal 9" not in line
+               and "shipper" not in line]
+    assert not crashes
+
+
+@pytest.fixture
+def db(server):
+    """A database with an empty table, crates."""
+    return crates.create_database(server, "shop")
+
+
+@pytest.fixture
+def pipeline(db, broker):
+    """A pipeline on crates that has delivered row 0, so it is connected and has its topic."""
+    pipeline = Pipeline(db, broker, "crates")
+    crates.insert(db, [0])
+    pipeline.wait()
+    return pipeline

@@ -1,0 +1,66 @@
+"""Running programs, watching processes, and waiting for conditions."""
+
+import os
+import subprocess
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import TypeVar
+
+T = TypeVar("T")
+
+SCRIPTS = Path(__file__).resolve().parents[2] / "scripts"
+
+# Seconds after which something is taken to hang.  It says nothing about speed.
+PATIENCE = 120
+
+
+def provided_path(variable: str) -> Path:
+    if variable not in os.environ:
+        raise RuntimeError(f"{variable} is not set: use scripts/test or bench/run")
+    return Path(os.environ[variable])
+
+
+def run(*command: str | Path, timeout: float = PATIENCE) -> str:
+    """Run a command that must succeed, and return its output."""
+    result = subprocess.run(command, capture_output=True, text=True, timeout=timeout)
+    if result.returncode != 0:
+        raise RuntimeError(f"{command} exited with {result.returncode}: {result.stderr}")
+    return result.stdout
+
+
+def wait_until(what: str, condition: Callable[[], T | None], timeout: float = PATIENCE) -> T:
+    """Return the condition's first true value."""
+    deadline = time.monotonic() + timeout
+    while not (value := condition()):
+        if time.monotonic() > deadline:
+            raise TimeoutError(f"waited {timeout} s until {what}")
+        time.sleep(0.05)
+    return value
+
+
+def _stat(pid: int) -> list[str]:
+    """The fields of /proc/PID/stat, from the third on."""
+    return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
+
+
+def is_alive(pid: int) -> bool:
+    try:
+        return _stat(pid)[0] != "Z"
+    except (FileNotFoundError, ProcessLookupError):
+        return False
+
+
+def cpu_seconds(pids: list[int], window: float) -> float:
+    """The CPU time that the processes use in the next `window` seconds."""
+    def ticks() -> int:
+        return sum(int(field) for pid in pids for field in _stat(pid)[11:13])
+
+    before = ticks()
+    time.sleep(window)
+    return (ticks() - before) / os.sysconf("SC_CLK_TCK")
+
+
+def peak_memory_mb(pid: int) -> float:
+    status = Path(f"/proc/{pid}/status").read_text()
+    return int(status.partition("VmHWM:")[2].split()[0]) / 1024

@@ -1,0 +1,61 @@
+"""The slot retains no WAL that it need not, and its loss is never silent."""
+
+import psycopg
+import pytest
+
+import crates
+from harness.system import wait_until
+
+
+@pytest.mark.parametrize("place", ["another_database", "an_uncaptured_table"])
+def test_slot_advances_on_writes_to(place, server, db, broker, pipeline):
+    other = server.create_database("other") if place == "another_database" else db
+    other.sql("CREATE TABLE scratch AS SELECT generate_series(1, 100000)")
+    written = db.wal_position()
+    slot = pipeline.status().slot_name
+
+    def wal_is_released():
+        # restart_lsn moves only at the records of running transactions that this writes.
+        db.sql("CHECKPOINT")
+        return db.slot_reached(slot, written, "restart_lsn")
+
+    wait_until("the slot is confirmed", lambda: db.slot_reached(slot, written))
+    wait_until("the slot releases the WAL", wal_is_released)
+    assert broker.count(pipeline.topic("crates")) == 1
+
+
+def drop_slot(db, slot):
+    db.sql("SELECT pg_drop_replication_slot(%s)", slot)
+
+
+def invalidate_slot(db, slot):
+    def is_lost():
+        db.sql("SELECT pg_logical_emit_message(false, 'filler', ''), pg_switch_wal()")
+        db.sql("CHECKPOINT")
+        return db.value(
+            "SELECT wal_status = 'lost' FROM pg_replication_slots WHERE slot_name = %s", slot)
+
+    db.sql("ALTER SYSTEM SET max_slot_wal_keep_size = '1MB'")
+    db.sql("SELECT pg_reload_conf()")
+    wait_until("the slot is invalidated", is_lost)
+
+
+@pytest.mark.parametrize("lose", [drop_slot, invalidate_slot])
+def test_pipeline_fails_and_stays_failed_after(lose, server, db, broker, pipeline):
+    slot = pipeline.status().slot_name
+    pipeline.call("pause")
+    crates.insert(db, [1])
+    lose(db, slot)
+
+    def resume():
+        pipeline.call("resume")
+
+    for attempt, id in [(resume, 2), (resume, 3), (server.restart, 4)]:
+        attempt()
+        crates.insert(db, [id])
+        wait_until("the pipeline has failed", lambda: pipeline.status().state == "FAILED")
+        assert slot in pipeline.status().last_error
+        with pytest.raises(psycopg.Error, match=slot):
+            pipeline.wait()
+
+    assert broker.count(pipeline.topic("crates")) == 1
