@@ -5,6 +5,7 @@ source "$repo/scripts/lib/packages.sh"
 source "$repo/scripts/lib/scratch.sh"
 
 oldest_major=15
+cc=${CC:-gcc}
 
 # Nothing in the caller's environment may lead a test to a server or a broker
 # that is not ours, or change what make does.
@@ -36,6 +37,18 @@ prepare_toolchain() {
 	command -v "$PG_CONFIG" >/dev/null || die "PG_CONFIG is \"$PG_CONFIG\", which is not a program"
 }
 
+# Prints the server's CFLAGS, less the warnings that only a newer compiler knows.
+usable_cflags() {
+	local flag flags
+
+	read -ra flags < <("$PG_CONFIG" --cflags)
+	for flag in "${flags[@]}"; do
+		if [[ $flag != -W* ]] || "$cc" "$flag" -fsyntax-only -x c /dev/null 2>/dev/null; then
+			printf '%s ' "$flag"
+		fi
+	done
+}
+
 # pgxs_make SOURCE_DIR BUILD_DIR [ARGUMENT...]
 #
 # PGXS names the compilers that built the server, which may not be here, and
@@ -43,7 +56,7 @@ prepare_toolchain() {
 pgxs_make() {
 	mkdir -p "$2"
 	make --no-print-directory -C "$2" -f "$1/Makefile" VPATH="$1" \
-		PG_CONFIG="$PG_CONFIG" CC="${CC:-gcc}" with_llvm=no "${@:3}"
+		PG_CONFIG="$PG_CONFIG" CC="$cc" CFLAGS="$(usable_cflags) ${COPT:-}" with_llvm=no "${@:3}"
 }
 
 # compile SOURCE_DIR BUILD_DIR [ARGUMENT...]
@@ -68,6 +81,8 @@ stage_postgres() {
 		cp -Rs "$dir/." "$stage$dir"
 	done
 	export CDC_BINDIR=$stage$bindir
+	[[ $("$CDC_BINDIR/pg_config" --pkglibdir) == "$stage"/* ]] ||
+		die "a copy of the PostgreSQL in $bindir does not work; for conda's, use scripts/versions"
 }
 
 # stage_module SOURCE_DIR BUILD_DIR
@@ -76,20 +91,24 @@ stage_postgres() {
 stage_module() {
 	local files
 	files=$(mktemp -d "$scratch/install.XXXXXX")
-	quietly pgxs_make "$1" "$2" install DESTDIR="$files" || return
+	quietly pgxs_make "$1" "$2" install DESTDIR="$files"
 	cp -R --remove-destination "$files/." "$stage"
 	chmod -R a+rX "$stage"
 }
 
-# build_and_stage NAME [MAKE_ARGUMENT...]
+# build_extension NAME [MAKE_ARGUMENT...]
 #
-# Builds in $build, which is build/NAME, and exports CDC_BINDIR (the private
-# copy's programs) and CDC_EMBEDDED_BROKER.
-build_and_stage() {
+# Builds in $build, which is build/NAME, and exports CDC_EMBEDDED_BROKER.
+build_extension() {
 	build=$repo/build/$1
-	say "Building for $("$PG_CONFIG" --version)"
-	compile "$repo" "$build" all embedded_broker "${@:2}" || return
-	stage_postgres
-	stage_module "$repo" "$build" || return
 	export CDC_EMBEDDED_BROKER=$build/embedded_broker
+	say "Building for $("$PG_CONFIG" --version)"
+	compile "$repo" "$build" all embedded_broker "${@:2}"
+}
+
+# build_and_stage NAME: leaves a PostgreSQL with the extension in CDC_BINDIR.
+build_and_stage() {
+	build_extension "$1"
+	stage_postgres
+	stage_module "$repo" "$build"
 }

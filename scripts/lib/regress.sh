@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# Runs pg_regress on a new server, after build_and_stage.
+# Runs pg_regress from $build, on a new server of the PostgreSQL in CDC_BINDIR.
 #
 # Unless CDC_BROKERS is set, the Makefile brings an embedded broker.
 

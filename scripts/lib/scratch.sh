@@ -17,7 +17,8 @@ clean_scratch() {
 }
 
 # It is outside the checkout, which the server's user may be unable to read.
-scratch=$(mktemp -d -t cdc_decoder.XXXXXX)
+umask 022
+scratch=$(realpath "$(mktemp -d -t cdc_decoder.XXXXXX)")
 chmod 755 "$scratch"
 export CDC_SCRATCH=$scratch
 
