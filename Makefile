@@ -1,0 +1,74 @@
+EXTENSION_VERSION = 0.1.0
+PG_CONFIG ?= pg_config
+
+# Building from another directory works: make -f path/to/Makefile
+top := $(dir $(firstword $(MAKEFILE_LIST)))
+objects_of = $(patsubst $(top)%.c,%.o,$(sort $(wildcard $(addprefix $(top),$(1)))))
+
+STAGES = catalog table format rules capture worker api
+MODULE_big = cdc_decoder
+OBJS = cdc_decoder.o $(call objects_of,$(STAGES:%=src/%/*.c))
+
+MODULEDIR = extension
+EXTENSION_SCRIPT = cdc_decoder--$(EXTENSION_VERSION).sql
+DATA = control/cdc_decoder.control
+DATA_built = $(EXTENSION_SCRIPT)
+
+SHIPPERS = cdc_shipper_kafka
+SHIPPER_LOOP = src/shipper/main.o
+KAFKA_OBJS = $(call objects_of,src/shipper/kafka/*.c)
+
+REGRESS = $(sort $(basename $(notdir $(wildcard $(top)sql/*.sql))))
+REGRESS_OPTS = --encoding=UTF8 --no-locale --load-extension=cdc_decoder
+
+# Only entry points are exported, which PostgreSQL arranges by itself from 16 on.
+PG_CPPFLAGS = -I$(top)src -DCDC_VERSION='"$(EXTENSION_VERSION)"' \
+	-DPGDLLEXPORT='__attribute__((visibility("default")))'
+PG_CFLAGS = -fvisibility=hidden
+ifdef WERROR
+PG_CPPFLAGS += -isystem $(shell $(PG_CONFIG) --includedir-server)
+PG_CFLAGS += -Wall -Wextra -Wno-unused-parameter -Werror
+endif
+
+ALL_OBJS = $(OBJS) $(SHIPPER_LOOP) $(KAFKA_OBJS) tests/embedded_broker.o
+EXTRA_CLEAN = $(SHIPPERS) embedded_broker $(ALL_OBJS) $(ALL_OBJS:.o=.d)
+
+# Nothing here is worth inlining into a query.
+override with_llvm = no
+
+PGXS := $(shell $(PG_CONFIG) --pgxs)
+include $(PGXS)
+
+all: $(SHIPPERS)
+
+$(ALL_OBJS): %.o: %.c
+	@mkdir -p $(@D)
+	$(CC) $(CFLAGS) $(CPPFLAGS) -MMD -MP -c -o $@ $<
+-include $(ALL_OBJS:.o=.d)
+
+$(EXTENSION_SCRIPT): $(sort $(wildcard $(top)control/parts/*.sql))
+	cat $^ > $@
+
+cdc_shipper_kafka: $(SHIPPER_LOOP) $(KAFKA_OBJS)
+embedded_broker: tests/embedded_broker.o
+cdc_shipper_kafka embedded_broker:
+	$(CC) $(CFLAGS) -o $@ $^ $(LDFLAGS) -lrdkafka
+
+install: install-shippers
+install-shippers: $(SHIPPERS) installdirs
+	$(INSTALL_PROGRAM) $(SHIPPERS) '$(DESTDIR)$(pkglibdir)/'
+
+uninstall: uninstall-shippers
+uninstall-shippers:
+	rm -f $(addprefix '$(DESTDIR)$(pkglibdir)'/,$(SHIPPERS))
+
+# The tests deliver to the brokers in CDC_BROKERS, or else to an embedded one.
+ifndef CDC_BROKERS
+installcheck: embedded_broker
+pg_regress_installcheck := $(subst $(top_builddir)/src/test,./embedded_broker $(top_builddir)/src/test,$(pg_regress_installcheck))
+endif
+
+bench:
+	PG_CONFIG='$(PG_CONFIG)' $(top)bench/run $(BENCH_OPTS)
+
+.PHONY: install-shippers uninstall-shippers bench

@@ -1,0 +1,75 @@
+-- What the extension stores. Names that begin with an underscore are private.
+-- src/catalog/store.c reads these tables by their primary keys, which begin with the pipeline.
+-- Options are JSON objects of strings, each in its canonical spelling.
+
+CREATE TABLE cdc._pipeline (
+    name text COLLATE "C" PRIMARY KEY,
+    destination text NOT NULL,
+    options jsonb NOT NULL DEFAULT '{}'
+);
+
+CREATE TABLE cdc._table (
+    pipeline text COLLATE "C" REFERENCES cdc._pipeline ON DELETE CASCADE,
+    tbl regclass,
+    options jsonb NOT NULL DEFAULT '{}',
+    -- As of when it was added: to name it once it is dropped, and to find colliding topics fast.
+    name text NOT NULL,
+    topic_key text COLLATE "C" NOT NULL,
+    PRIMARY KEY (pipeline, tbl)
+);
+CREATE INDEX ON cdc._table (pipeline, topic_key);
+
+-- A dropped table would be dumped as a bare OID, which may be another table's after a restore.
+SELECT pg_extension_config_dump('cdc._pipeline', '');
+SELECT pg_extension_config_dump('cdc._table',
+    'WHERE EXISTS (SELECT FROM pg_catalog.pg_class c WHERE c.oid = tbl)');
+
+-- Runs are not dumped, and name their database, so that no copy of it ever publishes.
+CREATE TABLE cdc._run (
+    pipeline text COLLATE "C" PRIMARY KEY REFERENCES cdc._pipeline ON DELETE CASCADE,
+    id bigint NOT NULL UNIQUE,
+    database oid NOT NULL,
+    slot_name text NOT NULL,
+    slot_created boolean NOT NULL,
+    slot_lost boolean NOT NULL DEFAULT false,
+    state text NOT NULL DEFAULT 'RUNNING' CHECK (state IN ('RUNNING', 'PAUSED', 'FAILED')),
+    error text,
+    failed_event text,
+    started_at timestamptz NOT NULL DEFAULT clock_timestamp()
+);
+
+-- Tables that were added during a run, and from where they are captured.
+CREATE TABLE cdc._run_table (
+    pipeline text COLLATE "C" REFERENCES cdc._run ON DELETE CASCADE,
+    tbl regclass,
+    captured_from pg_lsn NOT NULL DEFAULT pg_current_wal_insert_lsn(),
+    added_by xid NOT NULL DEFAULT pg_current_xact_id()::xid,
+    PRIMARY KEY (pipeline, tbl),
+    FOREIGN KEY (pipeline, tbl) REFERENCES cdc._table ON DELETE CASCADE
+);
+
+CREATE VIEW cdc._own_run AS
+    SELECT * FROM cdc._run
+    WHERE database = (SELECT oid FROM pg_database WHERE datname = current_database());
+
+-- Each table with the options that apply to it.
+CREATE VIEW cdc._configured_table AS
+    SELECT t.pipeline, t.tbl, t.name, t.topic_key, t.options AS own_options,
+           p.options || t.options AS options
+    FROM cdc._table t JOIN cdc._pipeline p ON p.name = t.pipeline;
+
+CREATE FUNCTION cdc._configuration_changed() RETURNS trigger
+    LANGUAGE c AS 'MODULE_PATHNAME', 'cdc_configuration_changed';
+
+DO $$
+DECLARE
+    stored text;
+BEGIN
+    FOREACH stored IN ARRAY '{_pipeline,_table,_run}'::text[] LOOP
+        EXECUTE format('CREATE TRIGGER changed AFTER INSERT OR UPDATE OR DELETE ON cdc.%I '
+                       'FOR EACH ROW EXECUTE FUNCTION cdc._configuration_changed()', stored);
+        EXECUTE format('ALTER TABLE cdc.%I ENABLE ALWAYS TRIGGER changed', stored);
+    END LOOP;
+END
+$$;
+

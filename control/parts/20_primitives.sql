@@ -1,0 +1,56 @@
+-- The C functions that the calls are built on; see src/api.
+
+CREATE FUNCTION cdc._option_specs(OUT name text, OUT type text, OUT default_value text,
+                                  OUT on_pipeline boolean, OUT on_table boolean,
+                                  OUT description text) RETURNS SETOF record
+    IMMUTABLE ROWS 40 LANGUAGE c AS 'MODULE_PATHNAME', 'cdc_option_specs';
+
+CREATE FUNCTION cdc._canonical_option(INOUT name text, INOUT value text, on_table boolean)
+    IMMUTABLE LANGUAGE c AS 'MODULE_PATHNAME', 'cdc_canonical_option';
+
+CREATE FUNCTION cdc._canonical_destination(url text) RETURNS text
+    IMMUTABLE STRICT LANGUAGE c AS 'MODULE_PATHNAME', 'cdc_canonical_destination';
+
+CREATE FUNCTION cdc._name_problem(name text) RETURNS text
+    IMMUTABLE STRICT LANGUAGE c AS 'MODULE_PATHNAME', 'cdc_name_problem';
+
+CREATE FUNCTION cdc._topic(pipeline text, tbl regclass, options jsonb) RETURNS text
+    STABLE STRICT LANGUAGE c AS 'MODULE_PATHNAME', 'cdc_topic';
+
+CREATE FUNCTION cdc._inspect_table(pipeline text, tbl regclass, options jsonb,
+                                   OUT key_columns text[], OUT problem text, OUT fix text)
+    STABLE STRICT LANGUAGE c AS 'MODULE_PATHNAME', 'cdc_inspect_table';
+
+CREATE FUNCTION cdc._preview(pipeline text, tbl regclass, rows integer, options jsonb,
+                             OUT topic text, OUT key text, OUT headers text, OUT value text)
+    RETURNS SETOF record STRICT LANGUAGE c AS 'MODULE_PATHNAME', 'cdc_preview';
+
+CREATE FUNCTION cdc._begin_run(pipeline text,
+                               OUT id bigint, OUT slot_name text, OUT slot_created boolean)
+    STRICT LANGUAGE c AS 'MODULE_PATHNAME', 'cdc_begin_run';
+
+CREATE FUNCTION cdc._end_run(id bigint, slot_name text, drop_slot boolean) RETURNS void
+    STRICT LANGUAGE c AS 'MODULE_PATHNAME', 'cdc_end_run';
+
+CREATE FUNCTION cdc._flush_wal() RETURNS pg_lsn
+    LANGUAGE c AS 'MODULE_PATHNAME', 'cdc_flush_wal';
+
+CREATE FUNCTION cdc._await_position(id bigint, lsn pg_lsn, milliseconds integer) RETURNS boolean
+    STRICT LANGUAGE c AS 'MODULE_PATHNAME', 'cdc_await_position';
+
+CREATE FUNCTION cdc._check_destination(pipeline text, OUT ok boolean, OUT detail text)
+    STRICT LANGUAGE c AS 'MODULE_PATHNAME', 'cdc_check_destination';
+
+CREATE FUNCTION cdc._is_preloaded() RETURNS boolean
+    STABLE LANGUAGE c AS 'MODULE_PATHNAME', 'cdc_is_preloaded';
+
+CREATE FUNCTION cdc._run_progress(id bigint, OUT worker_pid integer, OUT shipper_pid integer,
+                                  OUT complete_as_of timestamptz, OUT events bigint,
+                                  OUT bytes bigint, OUT error text)
+    STRICT LANGUAGE c AS 'MODULE_PATHNAME', 'cdc_run_progress';
+
+CREATE FUNCTION cdc._table_progress(id bigint, tbl regclass, OUT inserts bigint, OUT updates bigint,
+                                    OUT deletes bigint, OUT truncates bigint,
+                                    OUT last_commit_at timestamptz)
+    STRICT LANGUAGE c AS 'MODULE_PATHNAME', 'cdc_table_progress';
+

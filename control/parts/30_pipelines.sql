@@ -1,0 +1,129 @@
+-- Pipelines and their options.
+-- Inside these functions a bare name is a parameter or variable, and columns are qualified.
+
+CREATE FUNCTION cdc._require(argument text, given boolean) RETURNS void
+LANGUAGE plpgsql AS $$
+BEGIN
+    IF NOT given THEN
+        RAISE EXCEPTION 'argument "%" must not be null', argument
+            USING ERRCODE = 'null_value_not_allowed';
+    END IF;
+END
+$$;
+
+CREATE FUNCTION cdc._find_pipeline(pipeline text) RETURNS cdc._pipeline
+LANGUAGE plpgsql AS $$
+#variable_conflict use_variable
+DECLARE
+    stored cdc._pipeline;
+    alike text;
+BEGIN
+    PERFORM cdc._require('pipeline', pipeline IS NOT NULL);
+    SELECT * INTO stored FROM cdc._pipeline p WHERE p.name = pipeline;
+    IF NOT FOUND THEN
+        SELECT p.name INTO alike FROM cdc._pipeline p WHERE lower(p.name) = lower(btrim(pipeline));
+        RAISE EXCEPTION 'pipeline "%" does not exist', pipeline
+            USING ERRCODE = 'undefined_object',
+                  HINT = coalesce('Perhaps you meant "' || alike || '".',
+                                  'The view cdc.pipelines lists the pipelines of this database.');
+    END IF;
+    RETURN stored;
+END
+$$;
+
+-- Calls that change one pipeline take turns. The lock is advisory because any other would give
+-- the transaction an id, after which cdc.start() could not make its slot.
+CREATE FUNCTION cdc._take_turn(pipeline text) RETURNS void
+LANGUAGE sql AS $$
+    SELECT pg_advisory_xact_lock('cdc._pipeline'::regclass::oid::integer, hashtext(pipeline))
+$$;
+
+CREATE FUNCTION cdc._lock_pipeline(pipeline text) RETURNS cdc._pipeline
+LANGUAGE sql AS $$
+    SELECT cdc._take_turn(pipeline);
+    SELECT cdc._find_pipeline(pipeline);
+$$;
+
+-- Applies what a user gave to stored options. A null resets, and a JSON array is a list.
+CREATE FUNCTION cdc._merge_options(stored jsonb, given jsonb, on_table boolean) RETURNS jsonb
+LANGUAGE plpgsql AS $$
+BEGIN
+    IF jsonb_typeof(given) <> 'object' THEN
+        RAISE EXCEPTION 'options must be a JSON object, not %', given
+            USING ERRCODE = 'invalid_parameter_value', HINT = 'For example: {"schemas": false}';
+    END IF;
+    RETURN jsonb_strip_nulls(stored || (
+        SELECT coalesce(jsonb_object_agg(o.name, o.value), '{}')
+        FROM jsonb_each(given) g,
+             cdc._canonical_option(g.key, CASE jsonb_typeof(g.value)
+                 WHEN 'array' THEN ARRAY(SELECT jsonb_array_elements_text(g.value))::text
+                 ELSE g.value #>> '{}' END, on_table) o));
+END
+$$;
+
+CREATE FUNCTION cdc._set_options(pipeline text, given jsonb) RETURNS void
+LANGUAGE plpgsql AS $$
+#variable_conflict use_variable
+DECLARE
+    stored cdc._pipeline := cdc._lock_pipeline(pipeline);
+    merged jsonb := cdc._merge_options(stored.options, given, false);
+BEGIN
+    IF merged <> stored.options THEN
+        UPDATE cdc._pipeline p SET options = merged WHERE p.name = pipeline;
+        PERFORM cdc._refuse_new_problem(t.pipeline, t.tbl, stored.options || t.own_options, t.options)
+        FROM cdc._configured_table t WHERE t.pipeline = stored.name;
+    END IF;
+END
+$$;
+
+CREATE FUNCTION cdc.create_pipeline(name text, destination text, options jsonb DEFAULT '{}')
+RETURNS void LANGUAGE plpgsql AS $$
+#variable_conflict use_variable
+DECLARE
+    url text := cdc._canonical_destination(destination);
+    existing text;
+BEGIN
+    PERFORM cdc._require('name', name IS NOT NULL), cdc._require('destination', url IS NOT NULL);
+    IF cdc._name_problem(name) IS NOT NULL THEN
+        RAISE EXCEPTION 'invalid pipeline name "%"', name
+            USING ERRCODE = 'invalid_name', HINT = cdc._name_problem(name);
+    END IF;
+
+    PERFORM cdc._take_turn(name);
+    SELECT p.destination INTO existing FROM cdc._pipeline p WHERE p.name = name;
+    IF NOT FOUND THEN
+        INSERT INTO cdc._pipeline VALUES (name, url);
+    ELSIF existing <> url THEN
+        RAISE EXCEPTION 'pipeline "%" already exists, with destination %', name, existing
+            USING ERRCODE = 'duplicate_object',
+                  HINT = 'Choose another name, or drop that pipeline first.';
+    END IF;
+    PERFORM cdc._set_options(name, options);
+END
+$$;
+COMMENT ON FUNCTION cdc.create_pipeline IS 'Defines a pipeline to a destination URL.';
+
+CREATE FUNCTION cdc.drop_pipeline(name text) RETURNS void
+LANGUAGE plpgsql AS $$
+#variable_conflict use_variable
+BEGIN
+    PERFORM cdc._require('name', name IS NOT NULL), cdc._take_turn(name);
+    PERFORM cdc._end_run(r.id, r.slot_name, true) FROM cdc._own_run r WHERE r.pipeline = name;
+    DELETE FROM cdc._pipeline p WHERE p.name = name;
+    IF NOT FOUND THEN
+        RAISE NOTICE 'pipeline "%" does not exist, skipping', name;
+    END IF;
+END
+$$;
+COMMENT ON FUNCTION cdc.drop_pipeline IS
+    'Removes a pipeline with its replication slot. Undelivered changes are discarded.';
+
+CREATE FUNCTION cdc.set_option(pipeline text, name text, value anycompatible) RETURNS void
+LANGUAGE plpgsql AS $$
+BEGIN
+    PERFORM cdc._require('name', name IS NOT NULL);
+    PERFORM cdc._set_options(pipeline, jsonb_build_object(name, value::text));
+END
+$$;
+COMMENT ON FUNCTION cdc.set_option IS 'Sets an option of a pipeline. NULL resets it.';
+

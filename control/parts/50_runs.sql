@@ -1,0 +1,131 @@
+-- Starting, pausing and awaiting a pipeline.
+
+CREATE FUNCTION cdc._find_run(pipeline text) RETURNS cdc._own_run
+LANGUAGE plpgsql AS $$
+#variable_conflict use_variable
+DECLARE
+    run cdc._own_run;
+BEGIN
+    PERFORM cdc._find_pipeline(pipeline);
+    SELECT * INTO run FROM cdc._own_run r WHERE r.pipeline = pipeline;
+    IF NOT FOUND THEN
+        RAISE EXCEPTION 'pipeline "%" has not been started', pipeline
+            USING ERRCODE = 'object_not_in_prerequisite_state',
+                  HINT = format('Call cdc.start(%L).', pipeline);
+    END IF;
+    RETURN run;
+END
+$$;
+
+CREATE FUNCTION cdc._refuse_state(run cdc._own_run) RETURNS void
+LANGUAGE plpgsql AS $$
+BEGIN
+    RAISE EXCEPTION 'pipeline "%" % %', run.pipeline,
+        CASE run.state WHEN 'FAILED' THEN 'has' ELSE 'is' END, lower(run.state)
+        USING ERRCODE = 'object_not_in_prerequisite_state',
+              DETAIL = coalesce(run.error, 'Its changes wait in the replication slot.'),
+              HINT = format(CASE WHEN run.slot_lost THEN 'Call cdc.start(%L) to begin a new run.'
+                                 WHEN run.state = 'FAILED' THEN 'Mend that, then call cdc.resume(%L).'
+                                 ELSE 'Call cdc.resume(%L).' END, run.pipeline);
+END
+$$;
+
+CREATE FUNCTION cdc.start(pipeline text) RETURNS void
+LANGUAGE plpgsql AS $$
+#variable_conflict use_variable
+DECLARE
+    run cdc._own_run;
+    begun record;
+BEGIN
+    PERFORM cdc._lock_pipeline(pipeline);
+    SELECT * INTO run FROM cdc._own_run r WHERE r.pipeline = pipeline;
+    IF run.state = 'RUNNING' THEN
+        RETURN;
+    ELSIF run.slot_lost THEN
+        RAISE WARNING 'pipeline "%" begins a new run', pipeline
+            USING DETAIL = 'The changes that were lost with its slot are not sent.';
+        PERFORM cdc._end_run(run.id, run.slot_name, true);
+    ELSIF FOUND THEN
+        PERFORM cdc._refuse_state(run);
+    END IF;
+
+    -- This must come before our first write.
+    SELECT * INTO begun FROM cdc._begin_run(pipeline);
+    IF NOT begun.slot_created THEN
+        RAISE NOTICE 'capture begins shortly after this transaction commits'
+            USING DETAIL = 'A replication slot cannot be made by a transaction that has written.',
+                  HINT = 'cdc.wait() returns once capture has begun.';
+    END IF;
+
+    DELETE FROM cdc._run r WHERE r.pipeline = pipeline;
+    INSERT INTO cdc._run
+        SELECT pipeline, begun.id, d.oid, begun.slot_name, begun.slot_created
+        FROM pg_database d WHERE d.datname = current_database();
+END
+$$;
+COMMENT ON FUNCTION cdc.start IS 'Makes the pipeline''s replication slot and begins to deliver.';
+
+CREATE FUNCTION cdc.pause(pipeline text) RETURNS void
+LANGUAGE plpgsql AS $$
+#variable_conflict use_variable
+DECLARE
+    run cdc._own_run := cdc._find_run((cdc._lock_pipeline(pipeline)).name);
+BEGIN
+    IF run.state = 'FAILED' THEN
+        PERFORM cdc._refuse_state(run);
+    ELSIF NOT run.slot_created THEN
+        RAISE EXCEPTION 'pipeline "%" has not yet begun to capture', pipeline
+            USING ERRCODE = 'object_not_in_prerequisite_state',
+                  HINT = 'cdc.wait() returns once it has.';
+    ELSIF run.state = 'RUNNING' THEN
+        UPDATE cdc._run r SET state = 'PAUSED' WHERE r.id = run.id;
+        PERFORM cdc._end_run(run.id, run.slot_name, false);
+    END IF;
+END
+$$;
+COMMENT ON FUNCTION cdc.pause IS 'Stops delivering. Changes wait in the slot, which retains WAL.';
+
+CREATE FUNCTION cdc.resume(pipeline text) RETURNS void
+LANGUAGE plpgsql AS $$
+#variable_conflict use_variable
+DECLARE
+    run cdc._own_run := cdc._find_run((cdc._lock_pipeline(pipeline)).name);
+BEGIN
+    IF run.slot_lost THEN
+        PERFORM cdc._refuse_state(run);
+    END IF;
+    UPDATE cdc._run r SET state = 'RUNNING', error = NULL, failed_event = NULL
+    WHERE r.id = run.id AND r.state <> 'RUNNING';
+END
+$$;
+COMMENT ON FUNCTION cdc.resume IS 'Goes on from where a paused or failed pipeline stopped.';
+
+CREATE FUNCTION cdc.wait(pipeline text, timeout interval DEFAULT '60s') RETURNS void
+LANGUAGE plpgsql AS $$
+#variable_conflict use_variable
+DECLARE
+    run cdc._own_run := cdc._find_run(pipeline);
+    deadline timestamptz := clock_timestamp() + timeout;
+    target pg_lsn := cdc._flush_wal();
+BEGIN
+    PERFORM cdc._require('timeout', timeout IS NOT NULL);
+    LOOP
+        IF run.state <> 'RUNNING' THEN
+            PERFORM cdc._refuse_state(run);
+        END IF;
+        EXIT WHEN cdc._await_position(run.id, target, 100);
+        IF clock_timestamp() >= deadline THEN
+            RAISE EXCEPTION 'timed out waiting for pipeline "%"', pipeline
+                USING ERRCODE = 'lock_not_available', DETAIL = (
+                    SELECT coalesce(s.last_error,
+                                    'It is ' || pg_size_pretty(s.lag_bytes) || ' of WAL behind.',
+                                    'Its replication slot waits for older transactions to end.')
+                    FROM cdc.status s WHERE s.pipeline = pipeline);
+        END IF;
+        run := cdc._find_run(pipeline);
+    END LOOP;
+END
+$$;
+COMMENT ON FUNCTION cdc.wait IS
+    'Returns once all that was committed before the call is stored at the destination.';
+

@@ -1,0 +1,69 @@
+-- What users read.
+
+CREATE VIEW cdc.pipelines AS
+    SELECT p.name AS pipeline, p.destination, coalesce(r.state, 'READY') AS state, p.options
+    FROM cdc._pipeline p LEFT JOIN cdc._own_run r ON r.pipeline = p.name;
+COMMENT ON VIEW cdc.pipelines IS 'The pipelines of this database.';
+
+CREATE VIEW cdc.tables AS
+    SELECT t.pipeline, t.tbl, cdc._topic(t.pipeline, t.tbl, t.options) AS topic,
+           t.own_options AS options
+    FROM cdc._configured_table t;
+COMMENT ON VIEW cdc.tables IS 'The tables of each pipeline, with their topics.';
+
+CREATE VIEW cdc.options AS
+    SELECT p.name AS pipeline, NULL::regclass AS tbl, s.name,
+           coalesce(p.options ->> s.name, s.default_value,
+                    CASE s.name WHEN 'topic_prefix' THEN p.name END) AS value,
+           NOT p.options ? s.name AS is_default, s.type,
+           CASE WHEN s.on_table THEN 'table' ELSE 'pipeline' END AS scope, s.description
+    FROM cdc._pipeline p, cdc._option_specs() s
+    WHERE s.on_pipeline
+    UNION ALL
+    SELECT t.pipeline, t.tbl, s.name, t.options ->> s.name, false, s.type, 'table', s.description
+    FROM cdc._table t JOIN cdc._option_specs() s ON t.options ? s.name;
+COMMENT ON VIEW cdc.options IS 'Every option of each pipeline, and those set on its tables.';
+
+CREATE VIEW cdc.status AS
+    SELECT p.name AS pipeline, coalesce(r.state, 'READY') AS state,
+           (wal.flushed - s.confirmed_flush_lsn)::bigint AS lag_bytes,
+           CASE WHEN wal.flushed <= s.confirmed_flush_lsn THEN interval '0'
+                ELSE clock_timestamp() - live.complete_as_of END AS lag,
+           (wal.flushed - s.restart_lsn)::bigint AS retained_wal_bytes,
+           coalesce(live.events, 0) AS events, coalesce(live.bytes, 0) AS bytes,
+           CASE WHEN r.state <> 'RUNNING' THEN r.error
+                WHEN r.state = 'RUNNING' AND NOT cdc._is_preloaded()
+                THEN 'cdc_decoder is not in shared_preload_libraries. See cdc.check().'
+                ELSE live.error END AS last_error,
+           r.failed_event, r.slot_name, s.confirmed_flush_lsn AS confirmed_lsn,
+           live.worker_pid, live.shipper_pid, r.started_at
+    FROM cdc._pipeline p
+    LEFT JOIN cdc._own_run r ON r.pipeline = p.name
+    LEFT JOIN pg_replication_slots s ON s.slot_name = r.slot_name COLLATE "C"
+    LEFT JOIN cdc._run_progress(r.id) live ON true
+    -- Read after the slot, so that the difference is never negative.
+    CROSS JOIN LATERAL (SELECT CASE WHEN s.slot_name IS NOT NULL AND NOT pg_is_in_recovery()
+                                    THEN pg_current_wal_flush_lsn() END AS flushed) wal;
+COMMENT ON VIEW cdc.status IS 'The state, lag and last error of each pipeline.';
+
+CREATE VIEW cdc.table_status AS
+    SELECT t.pipeline, t.tbl,
+           CASE WHEN i.key_columns IS NULL THEN 'DROPPED'
+                WHEN i.problem IS NOT NULL THEN 'UNFIT'
+                ELSE 'OK' END AS state,
+           i.key_columns, coalesce(live.inserts, 0) AS inserts, coalesce(live.updates, 0) AS updates,
+           coalesce(live.deletes, 0) AS deletes, coalesce(live.truncates, 0) AS truncates,
+           live.last_commit_at,
+           CASE WHEN i.key_columns IS NULL
+                THEN format('Table %s was dropped. A new table of that name is not captured '
+                            'until it is added.', t.name)
+                ELSE i.problem END AS problem,
+           CASE WHEN i.key_columns IS NULL
+                THEN format('SELECT cdc.remove_table(%L, %L);', t.pipeline, t.tbl::oid)
+                ELSE i.fix END AS fix
+    FROM cdc._configured_table t
+    LEFT JOIN cdc._own_run r ON r.pipeline = t.pipeline
+    LEFT JOIN cdc._inspect_table(t.pipeline, t.tbl, t.options) i ON true
+    LEFT JOIN cdc._table_progress(r.id, t.tbl) live ON true;
+COMMENT ON VIEW cdc.table_status IS 'Whether each table can be captured, and what was sent of it.';
+

@@ -1,0 +1,136 @@
+/* The C behind the calls that start, stop, await and check a pipeline. */
+#include "postgres.h"
+
+#include "access/xact.h"
+#include "access/xlog.h"
+#include "access/xloginsert.h"
+#include "catalog/pg_control.h"
+#include "miscadmin.h"
+#include "utils/pg_lsn.h"
+
+#include "api/result.h"
+#include "worker/link.h"
+#include "worker/progress.h"
+#include "worker/run_actions.h"
+#include "worker/shared.h"
+#include "worker/slot.h"
+#include "worker/wal_wait.h"
+
+SQL_FUNCTION(cdc_begin_run);
+SQL_FUNCTION(cdc_end_run);
+SQL_FUNCTION(cdc_flush_wal);
+SQL_FUNCTION(cdc_await_position);
+SQL_FUNCTION(cdc_check_destination);
+
+/* (pipeline) returns (id, slot name, whether the slot exists yet) */
+Datum
+cdc_begin_run(PG_FUNCTION_ARGS)
+{
+	RunId run = run_new_id();
+	char *slot_name = run_slot_name(run, GETARG_CSTRING_OF_TEXT(0));
+
+	/* A new slot waits for every transaction that has written, which would be this one too. */
+	bool create_now = !TransactionIdIsValid(GetTopTransactionIdIfAny());
+	ResultRow row = {0};
+
+	PreventCommandIfReadOnly("cdc.start()");
+	shared_require();
+	if (wal_level < WAL_LEVEL_LOGICAL)
+		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+				errmsg("wal_level is not \"logical\""),
+				errhint("SELECT * FROM cdc.check() prints the fix."));
+
+	run_lock(run, true);
+	if (create_now)
+	{
+		int level = NewGUCNestLevel();
+
+		run_actions_add(DROP_AT_ABORT, run, slot_name);
+		slot_allow_plugin(GUC_ACTION_SAVE);
+		slot_create(slot_name);
+		AtEOXact_GUC(true, level);
+	}
+
+	result_add(&row, Int64GetDatum(run));
+	result_add_text(&row, slot_name);
+	result_add(&row, BoolGetDatum(create_now));
+	return result_record(fcinfo, &row);
+}
+
+/* (run, slot name, whether the slot goes too) */
+Datum
+cdc_end_run(PG_FUNCTION_ARGS)
+{
+	run_actions_add(PG_GETARG_BOOL(2) ? DROP_AT_COMMIT : STOP_AT_COMMIT, PG_GETARG_INT64(0),
+					GETARG_CSTRING_OF_TEXT(1));
+	PG_RETURN_VOID();
+}
+
+/*
+ * Returns a position after every commit so far, which decoding is sure to reach. The server's
+ * own positions will not do: they can lie inside a record, or just past a page's header.
+ */
+Datum
+cdc_flush_wal(PG_FUNCTION_ARGS)
+{
+	char nothing = 0;
+	XLogRecPtr end;
+
+	PreventCommandDuringRecovery("cdc.wait()");
+	if (run_actions_pending())
+		ereport(ERROR, errcode(ERRCODE_ACTIVE_SQL_TRANSACTION),
+				errmsg("cannot wait in a transaction that has configured a pipeline"),
+				errhint("The configuration takes effect at commit. Commit first."));
+
+	XLogBeginInsert();
+	XLogRegisterData(&nothing, sizeof(nothing));
+	XLogSetRecordFlags(XLOG_MARK_UNIMPORTANT);
+	end = XLogInsert(RM_XLOG_ID, XLOG_NOOP);
+	XLogFlush(end);
+	wal_wait_wake(end);
+	PG_RETURN_LSN(end);
+}
+
+static bool
+position_is_stored(const Progress *progress, void *position)
+{
+	return progress->checkpoint.lsn >= *(XLogRecPtr *) position;
+}
+
+/* (run, position, milliseconds) */
+Datum
+cdc_await_position(PG_FUNCTION_ARGS)
+{
+	XLogRecPtr position = PG_GETARG_LSN(1);
+
+	PG_RETURN_BOOL(
+		progress_await(PG_GETARG_INT64(0), position_is_stored, &position, PG_GETARG_INT32(2)));
+}
+
+/* (pipeline) returns (ok, detail), from a shipper that is run just for this. */
+Datum
+cdc_check_destination(PG_FUNCTION_ARGS)
+{
+	Pipeline *pipeline = pipeline_load(GETARG_CSTRING_OF_TEXT(0), NIL);
+	Link *link = palloc0(sizeof(Link));
+	ResultRow *row = palloc0(sizeof(ResultRow));
+
+	PG_TRY();
+	{
+		Frame reply;
+		char *problem;
+
+		link_start(link, pipeline);
+		link_queue(link, FRAME_CHECK, "", 0);
+		reply = link_expect(link, FRAME_REPLY);
+		problem = frame_text(&reply, "problem");
+		result_add(row, BoolGetDatum(problem == NULL));
+		result_add_text(row, problem ? problem : frame_text(&reply, "detail"));
+	}
+	PG_FINALLY();
+	{
+		link_stop(link);
+	}
+	PG_END_TRY();
+	return result_record(fcinfo, row);
+}

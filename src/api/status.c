@@ -1,0 +1,47 @@
+/* What the status views read from shared memory. */
+#include "postgres.h"
+
+#include "utils/timestamp.h"
+
+#include "api/result.h"
+#include "worker/progress.h"
+#include "worker/shared.h"
+
+SQL_FUNCTION(cdc_is_preloaded);
+SQL_FUNCTION(cdc_run_progress);
+SQL_FUNCTION(cdc_table_progress);
+
+Datum
+cdc_is_preloaded(PG_FUNCTION_ARGS)
+{
+	PG_RETURN_BOOL(shared != NULL);
+}
+
+Datum
+cdc_run_progress(PG_FUNCTION_ARGS)
+{
+	Progress progress = progress_read(PG_GETARG_INT64(0));
+	ResultRow row = {0};
+
+	result_add_unless_zero(&row, Int32GetDatum(progress.worker_pid));
+	result_add_unless_zero(&row, Int32GetDatum(progress.shipper_pid));
+	result_add_unless_zero(&row, TimestampTzGetDatum(progress.complete_as_of));
+	result_add(&row, Int64GetDatum((int64) progress.events));
+	result_add(&row, Int64GetDatum((int64) progress.bytes));
+	result_add_text(&row, progress.error[0] ? progress.error : NULL);
+	return result_record(fcinfo, &row);
+}
+
+/* (run, table) */
+Datum
+cdc_table_progress(PG_FUNCTION_ARGS)
+{
+	TableProgress table = progress_read_table(PG_GETARG_INT64(0), PG_GETARG_OID(1));
+	ResultRow row = {0};
+
+	for (int i = 0; i < TABLE_COUNTERS; i++)
+		result_add(&row, Int64GetDatum((int64) pg_atomic_read_u64(&table.counts[i])));
+	result_add_unless_zero(
+		&row, TimestampTzGetDatum((TimestampTz) pg_atomic_read_u64(&table.last_commit_time)));
+	return result_record(fcinfo, &row);
+}

@@ -1,0 +1,27 @@
+/* Today's configuration, for a process that is otherwise looking at the past. */
+#ifndef CDC_CONFIGURATION_H
+#define CDC_CONFIGURATION_H
+
+#include "replication/reorderbuffer.h"
+
+#include "catalog/pipeline.h"
+
+typedef struct Configuration
+{
+	char *database_name;
+	const Pipeline *pipeline; /* NULL if every table is captured */
+	const Options *options;
+
+	/* The rest is private. */
+	List *plugin_options;
+	const char *pipeline_name;
+	MemoryContext memory;
+	Oid signal_relid;
+	bool stale;
+} Configuration;
+
+extern Configuration *configuration_create(List *plugin_options);
+extern bool configuration_refresh(Configuration *configuration, ReorderBufferTXN *txn);
+extern void configuration_invalidate(Configuration *configuration, Oid relid);
+
+#endif

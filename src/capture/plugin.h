@@ -1,0 +1,33 @@
+/* The output plugin, and how a worker drives it. */
+#ifndef CDC_PLUGIN_H
+#define CDC_PLUGIN_H
+
+#include "replication/logical.h"
+
+#include "capture/plan_cache.h"
+#include "format/message.h"
+
+/* Takes the place of the plugin's ordinary output. */
+typedef struct CaptureHost
+{
+	Sink *sink;
+
+	/* So many changes of the transaction that commits here were delivered before. */
+	XLogRecPtr resume_commit_lsn;
+	uint64 resume_ordinal;
+
+	/* All of a change's messages are in the sink. This may wait, or end the process. */
+	void (*change_done)(const Transaction *transaction, const Change *change,
+						CapturedRelation *table);
+
+	/* The configuration was loaded anew, between two transactions. */
+	void (*reloaded)(const Pipeline *pipeline);
+} CaptureHost;
+
+extern void plugin_fill_callbacks(OutputPluginCallbacks *callbacks);
+
+/* What the context has loaded. It is good until the next reload. */
+extern const Pipeline *plugin_pipeline(LogicalDecodingContext *context);
+extern void plugin_attach_host(LogicalDecodingContext *context, const CaptureHost *host);
+
+#endif

@@ -1,0 +1,27 @@
+/* A run: one life of a pipeline, from cdc.start() on, with a replication slot of its own. */
+#ifndef CDC_RUN_H
+#define CDC_RUN_H
+
+#include "nodes/pg_list.h"
+
+typedef int64 RunId;
+
+typedef struct Run
+{
+	RunId id;
+	char *pipeline;
+	char *slot_name;
+	bool slot_created; /* from then on, a missing slot means lost changes */
+	bool active;	   /* neither paused nor failed */
+} Run;
+
+extern List *runs_load(void);
+extern Run *runs_find(List *runs, RunId id);
+
+extern RunId run_new_id(void);
+extern char *run_slot_name(RunId id, const char *pipeline);
+extern bool run_id_of_slot(const char *slot_name, RunId *id);
+
+extern bool run_lock(RunId id, bool wait);
+
+#endif

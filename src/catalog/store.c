@@ -1,0 +1,114 @@
+/* Reads the extension's own tables, without SQL and so without regard to any session setting. */
+#include "postgres.h"
+
+#include "access/table.h"
+#include "catalog/dependency.h"
+#include "catalog/namespace.h"
+#include "commands/extension.h"
+#include "executor/spi.h"
+#include "utils/builtins.h"
+#include "utils/fmgroids.h"
+#include "utils/lsyscache.h"
+#include "utils/rel.h"
+#include "utils/snapmgr.h"
+
+#include "catalog/store.h"
+
+bool
+store_exists(void)
+{
+	return OidIsValid(get_extension_oid(EXTENSION_NAME, true));
+}
+
+bool
+store_owns(Oid relid)
+{
+	Oid extension = get_extension_oid(EXTENSION_NAME, true);
+
+	return OidIsValid(extension) && getExtensionOfObject(RelationRelationId, relid) == extension;
+}
+
+Oid
+store_relid(const char *table)
+{
+	Oid relid = InvalidOid;
+
+	if (store_exists())
+		relid = get_relname_relid(table, get_namespace_oid(EXTENSION_SCHEMA, false));
+	if (!OidIsValid(relid))
+		ereport(ERROR, errcode(ERRCODE_UNDEFINED_OBJECT),
+				errmsg("extension \"%s\" is not installed in this database", EXTENSION_NAME));
+	return relid;
+}
+
+/* Sees all that is committed, and the caller's own writes, at any isolation level. */
+Snapshot
+store_snapshot_begin(void)
+{
+	InvalidateCatalogSnapshot();
+	return RegisterSnapshot(GetNonHistoricCatalogSnapshot(RelationRelationId));
+}
+
+void
+store_snapshot_end(Snapshot snapshot)
+{
+	UnregisterSnapshot(snapshot);
+	InvalidateCatalogSnapshot();
+}
+
+/*
+ * Scans one pipeline's rows, or with NULL all rows. Every table has the pipeline's name as its
+ * first column, and as the first column of its primary key.
+ */
+StoreScan
+store_scan_begin(const char *table, const char *pipeline, Snapshot snapshot)
+{
+	StoreScan scan = {.relation = table_open(store_relid(table), AccessShareLock)};
+	ScanKeyData key;
+
+	if (pipeline)
+		ScanKeyInit(&key, 1, BTEqualStrategyNumber, F_TEXTEQ, CStringGetTextDatum(pipeline));
+	scan.scan = systable_beginscan(scan.relation, RelationGetReplicaIndex(scan.relation), true,
+								   snapshot, pipeline ? 1 : 0, &key);
+	return scan;
+}
+
+/*
+ * The scan ends with its last row. So does the lock, because a decoding process may go on to
+ * wait for its destination for hours.
+ */
+bool
+store_scan_next(StoreScan *scan)
+{
+	scan->row = systable_getnext(scan->scan);
+	if (HeapTupleIsValid(scan->row))
+		return true;
+	systable_endscan(scan->scan);
+	table_close(scan->relation, AccessShareLock);
+	return false;
+}
+
+/* Returns zero for NULL. */
+Datum
+store_get(const StoreScan *scan, const char *column)
+{
+	TupleDesc desc = RelationGetDescr(scan->relation);
+	int attnum = SPI_fnumber(desc, column);
+	bool isnull;
+	Datum value;
+
+	if (attnum <= 0)
+		ereport(ERROR, errcode(ERRCODE_UNDEFINED_COLUMN),
+				errmsg("the installed extension does not match the %s library", EXTENSION_NAME),
+				errhint("Run ALTER EXTENSION %s UPDATE.", EXTENSION_NAME));
+	value = heap_getattr(scan->row, attnum, desc, &isnull);
+	return isnull ? (Datum) 0 : value;
+}
+
+char *
+store_get_text(const StoreScan *scan, const char *column)
+{
+	Datum value = store_get(scan, column);
+
+	return value ? TextDatumGetCString(value) : NULL;
+}

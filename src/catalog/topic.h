@@ -1,0 +1,8 @@
+/* Kafka's rules for topic names, and Debezium's way of meeting them. */
+#ifndef CDC_TOPIC_H
+#define CDC_TOPIC_H
+
+extern const char *topic_check_name(const char *name);
+extern char *topic_sanitize(const char *utf8_name);
+
+#endif

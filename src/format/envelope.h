@@ -1,0 +1,15 @@
+/* Turns one table's changes into Debezium's messages. */
+#ifndef CDC_ENVELOPE_H
+#define CDC_ENVELOPE_H
+
+#include "catalog/options.h"
+#include "format/message.h"
+#include "format/source.h"
+#include "table/shape.h"
+
+typedef struct Envelope Envelope;
+
+extern Envelope *envelope_create(const Shape *shape, const Options *options, const char *topic);
+extern void envelope_emit(Envelope *envelope, const Change *change, Source *source, Sink *sink);
+
+#endif

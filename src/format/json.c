@@ -1,0 +1,210 @@
+/* Writes JSON strings and numbers byte for byte as Kafka's JsonConverter does. */
+#include "postgres.h"
+
+#include <math.h>
+
+#include "common/base64.h"
+#include "common/shortest_dec.h"
+#include "mb/pg_wchar.h"
+
+#include "compat.h"
+#include "format/json.h"
+#include "table/utf8.h"
+
+/* Two \uXXXX for a character outside the basic plane. */
+#define LONGEST_ESCAPE 12
+
+typedef uint8 Block __attribute__((vector_size(16)));
+
+/* Works on a byte and on a Block alike. 0xF0 and above begin a four-byte character. */
+#define NEEDS_ESCAPE(c) (((c) < 0x20) | ((c) == '"') | ((c) == '\\') | ((c) >= 0xF0))
+
+/* Copies up to the first byte that needs an escape, and returns how many came before it. */
+static inline int
+copy_plain(char *to, const uint8 *from, int length)
+{
+	int done = 0;
+
+	for (; length - done >= (int) sizeof(Block); done += sizeof(Block))
+	{
+		Block block;
+		Block found;
+		uint64 halves[2];
+
+		memcpy(&block, from + done, sizeof(block));
+		found = (Block) NEEDS_ESCAPE(block);
+		memcpy(halves, &found, sizeof(halves));
+		if (halves[0] | halves[1])
+			break;
+		memcpy(to + done, &block, sizeof(block));
+	}
+	for (; done < length && !NEEDS_ESCAPE(from[done]); done++)
+		to[done] = (char) from[done];
+	return done;
+}
+
+static char *
+write_utf16_escape(char *to, unsigned unit)
+{
+	*to++ = '\\';
+	*to++ = 'u';
+	for (int shift = 12; shift >= 0; shift -= 4)
+		*to++ = "0123456789ABCDEF"[(unit >> shift) & 0xF];
+	return to;
+}
+
+/* Returns how many bytes of the text the escape stands for. */
+static int
+put_escape(StringInfo out, const uint8 *text, int length)
+{
+	static const char letters[128] = {['"'] = '"',	['\\'] = '\\', ['\b'] = 'b', ['\t'] = 't',
+									  ['\n'] = 'n', ['\f'] = 'f',  ['\r'] = 'r'};
+	char *start = put_reserve(out, LONGEST_ESCAPE);
+	char *to = start;
+	int taken = 1;
+
+	if (text[0] >= 0xF0 && length >= 4)
+	{
+		pg_wchar beyond = utf8_to_unicode(text) - 0x10000;
+
+		to = write_utf16_escape(to, 0xD800 | (beyond >> 10));
+		to = write_utf16_escape(to, 0xDC00 | (beyond & 0x3FF));
+		taken = 4;
+	}
+	else if (text[0] < sizeof(letters) && letters[text[0]])
+	{
+		*to++ = '\\';
+		*to++ = letters[text[0]];
+	}
+	else
+		to = write_utf16_escape(to, text[0]);
+	out->len += (int) (to - start);
+	return taken;
+}
+
+void
+json_put_utf8(StringInfo out, const char *text, int length)
+{
+	const uint8 *from = (const uint8 *) text;
+
+	put_char(out, '"');
+	while (length > 0)
+	{
+		int taken = copy_plain(put_reserve(out, length), from, length);
+
+		out->len += taken;
+		if (taken < length)
+			taken += put_escape(out, from + taken, length - taken);
+		from += taken;
+		length -= taken;
+	}
+	put_char(out, '"');
+}
+
+void
+json_put_string(StringInfo out, const char *server_text, int length)
+{
+	const char *text = utf8_from_server(server_text, &length);
+
+	json_put_utf8(out, text, length);
+}
+
+void
+json_put_cstring(StringInfo out, const char *server_text)
+{
+	json_put_string(out, server_text, (int) strlen(server_text));
+}
+
+void
+json_put_base64(StringInfo out, const void *bytes, int size)
+{
+	int room = pg_b64_enc_len(size);
+	int length;
+
+	put_char(out, '"');
+	length = compat_base64(bytes, size, put_reserve(out, room), room);
+	out->len += length;
+	put_char(out, '"');
+}
+
+/*
+ * Lays out the server's shortest digits as Java does: always with a fraction, and with an
+ * exponent unless the number lies in [0.001, 10000000).
+ */
+static void
+put_java_float(StringInfo out, const char *text)
+{
+	char digits[DOUBLE_SHORTEST_DECIMAL_LEN];
+	int count = 0;
+	int point = 0; /* the number is 0.digits times ten to this power */
+	bool in_fraction = false;
+	bool scientific;
+	int whole;
+
+	if (*text == '-')
+		put_char(out, *text++);
+	memset(digits, '0', sizeof(digits));
+	for (; *text && *text != 'e'; text++)
+	{
+		if (*text == '.')
+			in_fraction = true;
+		else if (count == 0 && *text == '0')
+			point -= in_fraction;
+		else
+		{
+			digits[count++] = *text;
+			point += !in_fraction;
+		}
+	}
+	if (*text == 'e')
+		point += (int) strtol(text + 1, NULL, 10);
+	while (count > 0 && digits[count - 1] == '0')
+		count--;
+
+	scientific = point < -2 || point > 7;
+	whole = scientific ? 1 : Max(point, 0);
+	put_bytes(out, whole > 0 ? digits : "0", Max(whole, 1));
+	put_char(out, '.');
+	if (!scientific && point < 0)
+		put_bytes(out, "00", -point);
+	put_bytes(out, digits + whole, Max(count - whole, 1));
+	if (scientific)
+	{
+		put_char(out, 'E');
+		put_integer(out, point - 1);
+	}
+}
+
+static void
+put_not_finite(StringInfo out, double number)
+{
+	put_text(out, isnan(number) ? "\"NaN\"" : number > 0 ? "\"Infinity\"" : "\"-Infinity\"");
+}
+
+void
+json_put_float4(StringInfo out, float4 number)
+{
+	char text[FLOAT_SHORTEST_DECIMAL_LEN];
+
+	if (!isfinite(number))
+	{
+		put_not_finite(out, number);
+		return;
+	}
+	float_to_shortest_decimal_buf(number, text);
+	put_java_float(out, text);
+}
+
+void
+json_put_float8(StringInfo out, float8 number)
+{
+	char text[DOUBLE_SHORTEST_DECIMAL_LEN];
+
+	if (!isfinite(number))
+	{
+		put_not_finite(out, number);
+		return;
+	}
+	double_to_shortest_decimal_buf(number, text);
+	put_java_float(out, text);
+}

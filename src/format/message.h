@@ -1,0 +1,46 @@
+/* An encoded message, and the sink that takes it. */
+#ifndef CDC_MESSAGE_H
+#define CDC_MESSAGE_H
+
+#include "lib/stringinfo.h"
+
+#include "shipper/frame.h"
+
+/*
+ * Text that many messages repeat: a topic's name, or a schema. It is copied into the sink's
+ * buffer only once for each filling of that buffer.
+ */
+typedef struct SharedText
+{
+	StringInfoData text;
+	uint64 placed_in; /* the sink's generation */
+	Span place;
+} SharedText;
+
+/*
+ * Encoders write straight into the sink's buffer, and then hand over a Message whose spans
+ * point there. A sink may empty the buffer only between one change and the next.
+ */
+typedef struct Sink
+{
+	StringInfoData buffer;
+	uint64 generation; /* not zero; raised whenever the buffer is emptied */
+	void (*emit)(struct Sink *sink, const Message *message);
+} Sink;
+
+extern void sink_init(Sink *sink, void (*emit)(Sink *sink, const Message *message));
+extern void sink_empty(Sink *sink);
+
+static inline Span
+sink_span_from(const Sink *sink, int start)
+{
+	return (Span){start, sink->buffer.len - start};
+}
+
+extern Span sink_place(Sink *sink, SharedText *shared);
+
+/* For sinks that show messages as JSON. Each writes null for a part that is absent. */
+extern void message_put_part(StringInfo out, const Sink *sink, const MessagePart *part);
+extern void message_put_headers(StringInfo out, const Sink *sink, const Message *message);
+
+#endif

@@ -1,0 +1,214 @@
+/*
+ * The encoder for numeric. Kafka Connect's decimal is the unscaled integer, as the shortest
+ * big-endian two's complement; it is computed straight from the stored digits.
+ */
+#include "postgres.h"
+
+#include "miscadmin.h"
+#include "port/pg_bswap.h"
+
+#include "compat.h"
+#include "format/json.h"
+#include "format/types.h"
+
+/* The stored form. The server keeps it private, but pg_upgrade keeps it from changing. */
+#define FORM_MASK 0xC000
+#define FORM_NEGATIVE 0x4000
+#define FORM_SHORT 0x8000
+#define FORM_SPECIAL 0xC000
+#define SHORT_NEGATIVE 0x2000
+#define SHORT_WEIGHT_NEGATIVE 0x0040
+#define SHORT_WEIGHT_MASK 0x003F
+#define GROUP_DIGITS 4
+
+#define SMALL_LIMBS 16
+
+/* The sum of groups[i] * 10000^(weight - i). The last group is not zero. */
+typedef struct Decimal
+{
+	bool negative;
+	int weight;
+	int ngroups;
+	const char *groups; /* int16s, perhaps unaligned */
+} Decimal;
+
+/* Base 2^32, least significant first. */
+typedef struct BigInteger
+{
+	uint32 *limbs;
+	int count;
+} BigInteger;
+
+static const uint32 powers_of_ten[] = {1, 10, 100, 1000, 10000};
+
+static inline int16
+read_int16(const char *array, int index)
+{
+	int16 number;
+
+	memcpy(&number, array + index * sizeof(int16), sizeof(int16));
+	return number;
+}
+
+/* Returns false for NaN and the infinities. */
+static bool
+decimal_read(Decimal *decimal, Datum value)
+{
+	struct varlena *stored = PG_DETOAST_DATUM_PACKED(value);
+	const char *words = VARDATA_ANY(stored);
+	uint16 header = (uint16) read_int16(words, 0);
+	int header_words = 1;
+
+	if ((header & FORM_MASK) == FORM_SPECIAL)
+		return false;
+	if ((header & FORM_MASK) == FORM_SHORT)
+	{
+		decimal->negative = (header & SHORT_NEGATIVE) != 0;
+		decimal->weight = (header & SHORT_WEIGHT_MASK) - (header & SHORT_WEIGHT_NEGATIVE);
+	}
+	else
+	{
+		decimal->negative = (header & FORM_MASK) == FORM_NEGATIVE;
+		decimal->weight = read_int16(words, header_words++);
+	}
+	decimal->groups = words + header_words * sizeof(int16);
+	decimal->ngroups = (int) (VARSIZE_ANY_EXHDR(stored) / sizeof(int16)) - header_words;
+	return true;
+}
+
+/* The least scale that holds the value exactly. It is negative for a multiple of ten. */
+static int
+decimal_least_scale(const Decimal *decimal)
+{
+	int scale = GROUP_DIGITS * (decimal->ngroups - 1 - decimal->weight);
+
+	if (decimal->ngroups == 0)
+		return INT_MIN;
+	for (int last = read_int16(decimal->groups, decimal->ngroups - 1); last && last % 10 == 0;
+		 last /= 10)
+		scale--;
+	return scale;
+}
+
+static inline void
+multiply_add(BigInteger *number, uint32 factor, uint32 addend)
+{
+	uint64 carry = addend;
+
+	for (int i = 0; i < number->count; i++)
+	{
+		carry += (uint64) number->limbs[i] * factor;
+		number->limbs[i] = (uint32) carry;
+		carry >>= 32;
+	}
+	if (carry)
+		number->limbs[number->count++] = (uint32) carry;
+}
+
+/* Overwrites the number, which needs room for one more limb. */
+static void
+put_twos_complement(StringInfo out, BigInteger *number, bool negative)
+{
+	uint32 *limbs = number->limbs;
+	uint8 *bytes = (uint8 *) limbs;
+	uint8 padding = negative ? 0xFF : 0x00;
+	int count = number->count + 1;
+	int size = count * (int) sizeof(uint32);
+	bool carry = true;
+
+	limbs[count - 1] = 0;
+	for (int i = 0; negative && i < count; i++)
+	{
+		limbs[i] = ~limbs[i] + carry;
+		carry = carry && limbs[i] == 0;
+	}
+	for (int low = 0, high = count - 1; low <= high; low++, high--)
+	{
+		uint32 held = limbs[low];
+
+		limbs[low] = pg_hton32(limbs[high]);
+		limbs[high] = pg_hton32(held);
+	}
+	while (size > 1 && bytes[0] == padding && (bytes[1] >= 0x80) == negative)
+	{
+		bytes++;
+		size--;
+	}
+	json_put_base64(out, bytes, size);
+}
+
+/* Writes the value times 10^scale, which must be a whole number. */
+static void
+put_unscaled(StringInfo out, const Decimal *decimal, int scale)
+{
+	uint32 small[SMALL_LIMBS];
+	int digits = decimal->ngroups == 0 ? 0 : GROUP_DIGITS * (decimal->weight + 1) + scale;
+	int room = digits / 9 + 2;
+	BigInteger number = {room <= SMALL_LIMBS ? small : palloc(room * sizeof(uint32)), 0};
+
+	for (int i = 0; digits > 0; i++, digits -= GROUP_DIGITS)
+	{
+		int used = Min(digits, GROUP_DIGITS);
+		uint32 group = i < decimal->ngroups ? read_int16(decimal->groups, i) : 0;
+
+		if (used < GROUP_DIGITS)
+			group /= powers_of_ten[GROUP_DIGITS - used];
+		multiply_add(&number, powers_of_ten[used], group);
+		CHECK_FOR_INTERRUPTS();
+	}
+	put_twos_complement(out, &number, decimal->negative);
+}
+
+static bool
+encode_fixed_scale(StringInfo out, Datum value, Encoder *encoder)
+{
+	Decimal decimal;
+
+	if (!decimal_read(&decimal, value) || decimal_least_scale(&decimal) > encoder->scale)
+		return false;
+	put_unscaled(out, &decimal, encoder->scale);
+	return true;
+}
+
+static bool
+encode_variable_scale(StringInfo out, Datum value, Encoder *encoder)
+{
+	Decimal decimal;
+	int scale;
+
+	if (!decimal_read(&decimal, value))
+		return false;
+	scale = Max(decimal_least_scale(&decimal), 0);
+	put_text(out, "{\"scale\":");
+	put_integer(out, scale);
+	put_text(out, ",\"value\":");
+	put_unscaled(out, &decimal, scale);
+	put_char(out, '}');
+	return true;
+}
+
+void
+setup_numeric(Encoder *encoder, const Options *options)
+{
+	int32 modifier = encoder->typmod - VARHDRSZ;
+
+	if (modifier < 0)
+	{
+		encoder_define(encoder, encode_variable_scale, "struct",
+					   "io.debezium.data.VariableScaleDecimal");
+		encoder->schema_type = "\"type\":\"struct\",\"fields\":["
+							   "{\"type\":\"int32\",\"optional\":false,\"field\":\"scale\"},"
+							   "{\"type\":\"bytes\",\"optional\":false,\"field\":\"value\"}]";
+		encoder->schema_details =
+			psprintf("%s,\"doc\":\"Variable scaled decimal\"", encoder->schema_details);
+		encoder->default_stand_in = NULL;
+		return;
+	}
+
+	/* The precision is in the upper half, and the scale is a signed 11-bit number. */
+	encoder->scale = ((modifier & 0x7FF) ^ 0x400) - 0x400;
+	encoder_define(encoder, encode_fixed_scale, "bytes", "org.apache.kafka.connect.data.Decimal");
+	encoder->schema_details =
+		psprintf("%s,\"parameters\":{\"scale\":\"%d\",\"connect.decimal.precision\":\"%d\"}",
+				 encoder->schema_details, encoder->scale, modifier >> 16);
+}

@@ -1,0 +1,133 @@
+/*
+ * The protocol between a worker and its shipper, and all that the two sides share.
+ *
+ * Both run on one machine from one build, so frames hold plain structs. A frame is a FrameHeader
+ * and "length" more bytes. "Pairs" are names and values, each ended by a zero byte.
+ */
+#ifndef CDC_FRAME_H
+#define CDC_FRAME_H
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <string.h>
+
+#define FRAME_MAX_LENGTH 0x3FFFFFFF
+#define CHECKPOINT_VERSION 1
+#define EVENT_ID_HEADER "__cdc.id"
+#define EVENT_ID_BYTES 64
+
+typedef enum FrameType
+{
+	/* To the shipper. The first two keep their numbers, so that any two versions can disagree. */
+	FRAME_HELLO = 1, /* pairs: "version", "address", and the shipper's options */
+
+	/* From the shipper, which then exits. Pairs: "message"; perhaps "hint", "event", "lasting". */
+	FRAME_FAILED = 2,
+
+	/* To the shipper. */
+	FRAME_BATCH, /* the bytes that spans point into, the Messages, and a BatchTrailer */
+	FRAME_CHECK, /* empty; asks for a FRAME_REPLY */
+
+	/* From the shipper. */
+	FRAME_READY,   /* the Checkpoint that the destination holds; all zero if it holds none */
+	FRAME_STORED,  /* a uint32: so many more batches, in the order sent, are durably stored */
+	FRAME_TROUBLE, /* pairs: "message" says why delivery is held up; none once that is over */
+	FRAME_REPLY,   /* pairs: "detail"; "problem" instead if the check failed */
+} FrameType;
+
+typedef struct FrameHeader
+{
+	uint32_t type;
+	uint32_t length;
+} FrameHeader;
+
+/* How far a run has come. It holds no row values. */
+typedef struct Checkpoint
+{
+	uint64_t version;
+	uint64_t run;
+
+	/* Every transaction whose commit ends at or before this position is complete. */
+	uint64_t lsn;
+
+	/* So are the first "ordinal" changes of the one that commits at this position, if any. */
+	uint64_t commit_lsn;
+	uint64_t ordinal;
+} Checkpoint;
+
+/* Counted from the end of the FrameHeader. */
+typedef struct Span
+{
+	uint32_t offset;
+	uint32_t length;
+} Span;
+
+/* A key or a value. Many messages share a prefix, which therefore crosses the socket once. */
+typedef struct MessagePart
+{
+	uint32_t present;
+	Span prefix;
+	Span body;
+} MessagePart;
+
+typedef enum Routing
+{
+	ROUTE_BY_KEY,
+	ROUTE_TO_FIRST, /* partition 0, to keep messages in order that have no key */
+
+	/* Every partition. The key is absent, but has a body for a topic that insists on one. */
+	ROUTE_TO_ALL,
+} Routing;
+
+typedef struct Message
+{
+	Span topic;
+	Span headers; /* pairs, of which the event id is the first */
+	MessagePart key;
+	MessagePart value;
+	uint32_t routing;
+} Message;
+
+typedef struct BatchTrailer
+{
+	Checkpoint checkpoint; /* reached once this batch and all before it are stored */
+	uint64_t nmessages;
+} BatchTrailer;
+
+static inline uint32_t
+message_part_length(const MessagePart *part)
+{
+	return part->prefix.length + part->body.length;
+}
+
+/* Steps over one pair. Returns false at the end, or at a pair that is cut short. */
+static inline bool
+frame_next_pair(const char **cursor, const char *end, const char **name, const char **value)
+{
+	const char *name_end = *cursor < end ? memchr(*cursor, '\0', end - *cursor) : NULL;
+	const char *value_end = name_end ? memchr(name_end + 1, '\0', end - name_end - 1) : NULL;
+
+	if (value_end == NULL)
+		return false;
+	*name = *cursor;
+	*value = name_end + 1;
+	*cursor = value_end + 1;
+	return true;
+}
+
+/* Returns the value of the last pair with this name, or NULL. */
+static inline const char *
+frame_find_pair(const char *pairs, size_t length, const char *wanted)
+{
+	const char *end = pairs + length;
+	const char *found = NULL;
+	const char *name;
+	const char *value;
+
+	while (frame_next_pair(&pairs, end, &name, &value))
+		if (strcmp(name, wanted) == 0)
+			found = value;
+	return found;
+}
+
+#endif

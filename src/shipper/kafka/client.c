@@ -1,0 +1,208 @@
+/* The librdkafka handle: its configuration, and whether the cluster behind it answers. */
+#include <fcntl.h>
+#include <stdio.h>
+#include <unistd.h>
+
+#include "shipper/kafka/kafka.h"
+
+#define OPTION_PREFIX "kafka."
+#define PROBE_TIMEOUT_MS 1000
+#define WATCH_INTERVAL_MS 500
+#define STALL_MS 3000
+#define REASON_BYTES 512
+
+static const struct
+{
+	const char *name;
+	const char *value;
+} fixed_properties[] = {
+	/* Nothing lost and nothing reordered: a message is retried until it is stored or refused. */
+	{"acks", "all"},
+	{"enable.idempotence", "true"},
+	{"message.timeout.ms", "0"},
+
+	/* The Java client's partitioner, so that a key stays in the partition it had with Debezium. */
+	{"partitioner", "murmur2_random"},
+
+	/* We create topics ourselves, with the pipeline's options. */
+	{"allow.auto.create.topics", "false"},
+
+	/* The worker bounds the queue, so that producing never blocks. */
+	{"queue.buffering.max.messages", "10000000"},
+	{"queue.buffering.max.kbytes", "2147483647"},
+
+	{"socket.nagle.disable", "true"},
+	{"socket.keepalive.enable", "true"},
+	{"reconnect.backoff.max.ms", "2000"},
+};
+
+rd_kafka_t *client;
+
+static Settings settings;
+static rd_kafka_queue_t *events;
+static int wake_pipe[2];
+
+/* librdkafka's latest complaint. Many are harmless, so they only prompt a probe. */
+static char reason[REASON_BYTES];
+static bool in_doubt = true;
+
+static void
+set_property(rd_kafka_conf_t *conf, const char *name, const char *value)
+{
+	char error[REASON_BYTES];
+
+	if (rd_kafka_conf_set(conf, name, value, error, sizeof(error)) != RD_KAFKA_CONF_OK)
+		shipper_fail((Failure){.lasting = true},
+					 shipper_format("librdkafka refuses option \"%s\": %s", name, error));
+}
+
+static rd_kafka_conf_t *
+configure(void)
+{
+	rd_kafka_conf_t *conf = rd_kafka_conf_new();
+	const char *cursor = settings.pairs;
+	const char *name;
+	const char *value;
+
+	while (frame_next_pair(&cursor, settings.pairs + settings.length, &name, &value))
+		if (strncmp(name, OPTION_PREFIX, strlen(OPTION_PREFIX)) == 0)
+			set_property(conf, name + strlen(OPTION_PREFIX), value);
+	set_property(conf, "bootstrap.servers", client_setting("address"));
+	for (size_t i = 0; i < sizeof(fixed_properties) / sizeof(fixed_properties[0]); i++)
+		set_property(conf, fixed_properties[i].name, fixed_properties[i].value);
+
+	/* What matters reaches the server's log through the worker. */
+	rd_kafka_conf_set_log_cb(conf, NULL);
+	rd_kafka_conf_set_events(conf, RD_KAFKA_EVENT_DR | RD_KAFKA_EVENT_ERROR);
+	return conf;
+}
+
+/* Returns a descriptor that becomes readable when there are events. */
+int
+client_open(Settings given)
+{
+	char error[REASON_BYTES] = "no more descriptors";
+
+	settings = given;
+	if (pipe2(wake_pipe, O_NONBLOCK) == 0)
+		client = rd_kafka_new(RD_KAFKA_PRODUCER, configure(), error, sizeof(error));
+	if (client == NULL)
+		shipper_fail((Failure){0}, shipper_format("could not create a Kafka producer: %s", error));
+
+	events = rd_kafka_queue_get_main(client);
+	rd_kafka_queue_io_event_enable(events, wake_pipe[1], "", 1);
+	return wake_pipe[0];
+}
+
+const char *
+client_setting(const char *name)
+{
+	return frame_find_pair(settings.pairs, settings.length, name);
+}
+
+static void
+note_error(rd_kafka_event_t *event)
+{
+	if (rd_kafka_event_error_is_fatal(event))
+	{
+		rd_kafka_fatal_error(client, reason, sizeof(reason));
+		shipper_fail((Failure){0}, shipper_format("the Kafka producer gave up: %s", reason));
+	}
+
+	/* "All brokers are down" follows the error that says why. */
+	if (rd_kafka_event_error(event) != RD_KAFKA_RESP_ERR__ALL_BROKERS_DOWN)
+	{
+		const char *text = rd_kafka_event_error_string(event);
+		const char *timing = strstr(text, " (after ");
+
+		/* Without the timings, so that one outage is one message. */
+		(void) snprintf(reason, sizeof(reason), "%.*s",
+						(int) (timing ? (size_t) (timing - text) : strlen(text)), text);
+	}
+	in_doubt = true;
+}
+
+/*
+ * Returns the next event with delivery reports, which the caller destroys. Call it until it
+ * returns NULL: the descriptor only tells when the queue ceases to be empty.
+ */
+rd_kafka_event_t *
+client_next_deliveries(void)
+{
+	char wakeups[64];
+
+	do
+	{
+		rd_kafka_event_t *event;
+
+		while ((event = rd_kafka_queue_poll(events, 0)) != NULL)
+		{
+			if (rd_kafka_event_type(event) == RD_KAFKA_EVENT_DR)
+				return event;
+			if (rd_kafka_event_type(event) == RD_KAFKA_EVENT_ERROR)
+				note_error(event);
+			rd_kafka_event_destroy(event);
+		}
+	} while (read(wake_pipe[0], wakeups, sizeof(wakeups)) > 0);
+	return NULL;
+}
+
+/* Returns NULL if no broker answers in time. The caller destroys the result. */
+const rd_kafka_metadata_t *
+client_metadata(rd_kafka_topic_t *topic, int timeout_ms)
+{
+	const rd_kafka_metadata_t *metadata;
+
+	return rd_kafka_metadata(client, 0, topic, &metadata, timeout_ms) ? NULL : metadata;
+}
+
+const char *
+client_unreachable(void)
+{
+	return shipper_format("cannot reach Kafka at %s: %s", client_setting("address"),
+						  reason[0] ? reason : "no answer");
+}
+
+/* Keeps the report of trouble up to date. Returns the milliseconds until it should run again. */
+int
+client_watch(size_t unacknowledged, bool progressed)
+{
+	static int64_t quiet_since;
+	static int64_t probed_at;
+	static bool was_waiting;
+	static bool probe_failed;
+	int64_t now = shipper_milliseconds();
+	bool stalled;
+
+	if (progressed || !was_waiting)
+		quiet_since = now;
+	was_waiting = unacknowledged > 0;
+	stalled = now - quiet_since >= STALL_MS;
+
+	if (progressed)
+	{
+		in_doubt = probe_failed = false;
+		reason[0] = '\0';
+	}
+	else if ((in_doubt || stalled) && now - probed_at >= WATCH_INTERVAL_MS)
+	{
+		const rd_kafka_metadata_t *metadata = client_metadata(NULL, PROBE_TIMEOUT_MS);
+
+		in_doubt = probe_failed = metadata == NULL;
+		if (metadata)
+			rd_kafka_metadata_destroy(metadata);
+		probed_at = shipper_milliseconds();
+
+		/* The events that came meanwhile may say why. */
+		return 0;
+	}
+
+	if (probe_failed)
+		shipper_trouble(client_unreachable());
+	else if (stalled)
+		shipper_trouble(shipper_format("Kafka at %s answers, but acknowledges no messages%s%s",
+									   client_setting("address"), reason[0] ? ": " : "", reason));
+	else
+		shipper_trouble(NULL);
+	return in_doubt || was_waiting ? WATCH_INTERVAL_MS : -1;
+}

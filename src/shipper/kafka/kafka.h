@@ -1,0 +1,30 @@
+/* What the files of the Kafka shipper share. */
+#ifndef CDC_KAFKA_H
+#define CDC_KAFKA_H
+
+#include <librdkafka/rdkafka.h>
+
+#include "shipper/shipper.h"
+
+/* client.c: the connection, and whether it is in good health */
+
+extern rd_kafka_t *client;
+
+extern int client_open(Settings settings);
+extern const char *client_setting(const char *name);
+extern rd_kafka_event_t *client_next_deliveries(void);
+extern const rd_kafka_metadata_t *client_metadata(rd_kafka_topic_t *topic, int timeout_ms);
+extern const char *client_unreachable(void);
+extern int client_watch(size_t unacknowledged, bool progressed);
+
+/* producer.c */
+
+extern void deliveries_collect(void);
+
+/* topics.c: the first two wait, for ever if need be, until the topic exists */
+
+extern rd_kafka_topic_t *topic_open(const char *name, size_t length);
+extern int topic_count_partitions(rd_kafka_topic_t *topic);
+extern bool topic_may_need_keys(rd_kafka_topic_t *topic);
+
+#endif

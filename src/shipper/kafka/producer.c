@@ -1,0 +1,191 @@
+/* Kafka as a destination: produces each message of a batch, and counts the delivery reports. */
+#include <stdlib.h>
+
+#include "shipper/kafka/kafka.h"
+
+#define CHECK_TIMEOUT_MS 3000
+
+/* Refusals that will not pass by themselves, and the ways out. Any other is tried again. */
+static const struct
+{
+	rd_kafka_resp_err_t code;
+	const char *hint;
+} lasting_refusals[] = {
+	{RD_KAFKA_RESP_ERR_MSG_SIZE_TOO_LARGE,
+	 "Raise the option kafka.message.max.bytes and the topic's max.message.bytes, and keep "
+	 "kafka.batch.size below the latter."},
+	{RD_KAFKA_RESP_ERR_RECORD_LIST_TOO_LARGE,
+	 "Raise the topic's segment.bytes, or lower the option kafka.batch.size."},
+	{RD_KAFKA_RESP_ERR_INVALID_RECORD,
+	 "A compacted topic needs keys: give the table a key, or change the topic's cleanup.policy."},
+};
+
+static size_t unacknowledged;
+static bool progressed;
+
+static void
+refuse(rd_kafka_resp_err_t code, const rd_kafka_topic_t *topic, rd_kafka_headers_t *headers,
+	   size_t size)
+{
+	Failure failure = {0};
+	const void *event;
+	size_t length;
+
+	for (size_t i = 0; i < sizeof(lasting_refusals) / sizeof(lasting_refusals[0]); i++)
+		if (lasting_refusals[i].code == code)
+			failure = (Failure){.lasting = true, .hint = lasting_refusals[i].hint};
+	if (headers && rd_kafka_header_get_last(headers, EVENT_ID_HEADER, &event, &length) == 0)
+		failure.event = event;
+	shipper_fail(failure, shipper_format("a message of %zu bytes for topic \"%s\" was refused: %s",
+										 size, rd_kafka_topic_name(topic), rd_kafka_err2str(code)));
+}
+
+void
+deliveries_collect(void)
+{
+	rd_kafka_event_t *event;
+
+	while ((event = client_next_deliveries()) != NULL)
+	{
+		const rd_kafka_message_t *report;
+
+		while ((report = rd_kafka_event_message_next(event)) != NULL)
+		{
+			if (report->err)
+			{
+				rd_kafka_headers_t *headers = NULL;
+
+				rd_kafka_message_headers(report, &headers);
+				refuse(report->err, report->rkt, headers, report->key_len + report->len);
+			}
+			((Batch *) report->_private)->pending--;
+			unacknowledged--;
+		}
+		progressed = true;
+		rd_kafka_event_destroy(event);
+	}
+}
+
+/* Returns a part's bytes: in the batch if it has no prefix, or else in memory from malloc. */
+static char *
+join(const Batch *batch, const MessagePart *part)
+{
+	char *joined;
+
+	if (!part->present)
+		return NULL;
+	if (part->prefix.length == 0)
+		return batch->data + part->body.offset;
+	joined = shipper_alloc(message_part_length(part));
+	memcpy(joined, batch->data + part->prefix.offset, part->prefix.length);
+	memcpy(joined + part->prefix.length, batch->data + part->body.offset, part->body.length);
+	return joined;
+}
+
+static rd_kafka_headers_t *
+make_headers(const Batch *batch, Span pairs)
+{
+	rd_kafka_headers_t *headers = rd_kafka_headers_new(1);
+	const char *cursor = batch->data + pairs.offset;
+	const char *end = cursor + pairs.length;
+	const char *name;
+	const char *value;
+
+	while (frame_next_pair(&cursor, end, &name, &value))
+		rd_kafka_header_add(headers, name, value - name - 1, value, cursor - value - 1);
+	return headers;
+}
+
+/* librdkafka copies the key, and takes over the headers and a joined value. */
+static void
+produce(Batch *batch, const Message *message, rd_kafka_topic_t *topic, int32_t partition)
+{
+	char *key = join(batch, &message->key);
+	char *value = join(batch, &message->value);
+	size_t key_length = key ? message_part_length(&message->key) : 0;
+	size_t value_length = value ? message_part_length(&message->value) : 0;
+	rd_kafka_headers_t *headers = make_headers(batch, message->headers);
+	rd_kafka_resp_err_t code = rd_kafka_producev(
+		client, RD_KAFKA_V_RKT(topic), RD_KAFKA_V_PARTITION(partition),
+		RD_KAFKA_V_KEY(key, key_length), RD_KAFKA_V_VALUE(value, value_length),
+		RD_KAFKA_V_MSGFLAGS(message->value.prefix.length ? RD_KAFKA_MSG_F_FREE : 0),
+		RD_KAFKA_V_HEADERS(headers), RD_KAFKA_V_OPAQUE(batch), RD_KAFKA_V_END);
+
+	if (code)
+	{
+		/* What came before it still arrives, and no later message overtakes it. */
+		while (unacknowledged > 0)
+		{
+			shipper_pause(1);
+			deliveries_collect();
+		}
+		refuse(code, topic, headers, key_length + value_length);
+	}
+	if (message->key.prefix.length)
+		free(key);
+	batch->pending++;
+	unacknowledged++;
+}
+
+static void
+produce_to_all(Batch *batch, Message message, rd_kafka_topic_t *topic)
+{
+	int partitions = topic_count_partitions(topic);
+
+	message.key.present = topic_may_need_keys(topic);
+	for (int32_t partition = 0; partition < partitions; partition++)
+		produce(batch, &message, topic, partition);
+}
+
+int
+destination_open(Settings settings)
+{
+	return client_open(settings);
+}
+
+void
+destination_send(Batch *batch)
+{
+	rd_kafka_topic_t *topic = NULL;
+
+	for (size_t i = 0; i < batch->nmessages; i++)
+	{
+		const Message *message = &batch->messages[i];
+
+		if (i == 0 || message->topic.offset != message[-1].topic.offset)
+			topic = topic_open(batch->data + message->topic.offset, message->topic.length);
+		if (message->routing == ROUTE_TO_ALL)
+			produce_to_all(batch, *message, topic);
+		else
+			produce(batch, message, topic,
+					message->routing == ROUTE_TO_FIRST ? 0 : RD_KAFKA_PARTITION_UA);
+	}
+}
+
+int
+destination_serve(void)
+{
+	int timeout;
+
+	deliveries_collect();
+	timeout = client_watch(unacknowledged, progressed);
+	progressed = false;
+	return timeout;
+}
+
+bool
+destination_check(const char **detail)
+{
+	const rd_kafka_metadata_t *metadata = client_metadata(NULL, CHECK_TIMEOUT_MS);
+
+	deliveries_collect();
+	if (metadata == NULL)
+	{
+		*detail = client_unreachable();
+		return false;
+	}
+	*detail = shipper_format("Kafka answers; its cluster has %d broker%s", metadata->broker_cnt,
+							 metadata->broker_cnt == 1 ? "" : "s");
+	rd_kafka_metadata_destroy(metadata);
+	return true;
+}

@@ -1,0 +1,223 @@
+/* Finds topics, and creates those that are missing. */
+#include <search.h>
+#include <stdlib.h>
+
+#include "shipper/kafka/kafka.h"
+
+#define REQUEST_TIMEOUT_MS 2000
+#define ADMIN_TIMEOUT_MS 10000
+#define RETRY_MS 1000
+#define PROPAGATION_POLL_MS 10
+#define PROPAGATION_PATIENCE_MS 3000
+#define ERROR_BYTES 512
+
+typedef struct Topic
+{
+	const char *name;
+	size_t length;
+	rd_kafka_topic_t *handle;
+} Topic;
+
+static void *known_topics;
+
+static int
+compare_topics(const void *a, const void *b)
+{
+	const Topic *left = a;
+	const Topic *right = b;
+
+	if (left->length != right->length)
+		return left->length < right->length ? -1 : 1;
+	return memcmp(left->name, right->name, left->length);
+}
+
+/* -1 leaves the choice to the broker. */
+static int
+number_setting(const char *name)
+{
+	const char *value = client_setting(name);
+
+	return value ? (int) strtol(value, NULL, 10) : -1;
+}
+
+static rd_kafka_AdminOptions_t *
+admin_options(void)
+{
+	rd_kafka_AdminOptions_t *options = rd_kafka_AdminOptions_new(client, RD_KAFKA_ADMIN_OP_ANY);
+
+	rd_kafka_AdminOptions_set_request_timeout(options, ADMIN_TIMEOUT_MS, NULL, 0);
+	return options;
+}
+
+/* Returns the answer to the one request made with these, and destroys both. */
+static rd_kafka_event_t *
+admin_result(rd_kafka_AdminOptions_t *options, rd_kafka_queue_t *queue)
+{
+	rd_kafka_event_t *result = rd_kafka_queue_poll(queue, -1);
+
+	rd_kafka_AdminOptions_destroy(options);
+	rd_kafka_queue_destroy(queue);
+	return result;
+}
+
+/* Returns why the topic could not be created, or NULL. */
+static const char *
+create_topic(const char *name)
+{
+	char error[ERROR_BYTES];
+	rd_kafka_NewTopic_t *request =
+		rd_kafka_NewTopic_new(name, number_setting("topic_partitions"),
+							  number_setting("topic_replication_factor"), error, sizeof(error));
+	rd_kafka_AdminOptions_t *options = admin_options();
+	rd_kafka_queue_t *queue = rd_kafka_queue_new(client);
+	rd_kafka_event_t *result;
+	const char *refusal = NULL;
+
+	if (request == NULL)
+		shipper_fail((Failure){.lasting = true},
+					 shipper_format("cannot create topic \"%s\": %s", name, error));
+	rd_kafka_CreateTopics(client, &request, 1, options, queue);
+	rd_kafka_NewTopic_destroy(request);
+	result = admin_result(options, queue);
+
+	if (rd_kafka_event_error(result))
+		refusal = rd_kafka_event_error_string(result);
+	else
+	{
+		size_t count;
+		const rd_kafka_topic_result_t *topic = rd_kafka_CreateTopics_result_topics(
+			rd_kafka_event_CreateTopics_result(result), &count)[0];
+		rd_kafka_resp_err_t code = rd_kafka_topic_result_error(topic);
+
+		if (code && code != RD_KAFKA_RESP_ERR_TOPIC_ALREADY_EXISTS)
+			refusal = rd_kafka_topic_result_error_string(topic);
+	}
+	if (refusal)
+		refusal =
+			shipper_format("topic \"%s\" does not exist and cannot be created: %s", name, refusal);
+	rd_kafka_event_destroy(result);
+	return refusal;
+}
+
+/* Returns the number of partitions, or zero and why there are none. */
+static int
+look_up(rd_kafka_topic_t *topic, rd_kafka_resp_err_t *code)
+{
+	const rd_kafka_metadata_t *metadata = client_metadata(topic, REQUEST_TIMEOUT_MS);
+	int partitions = 0;
+
+	*code = RD_KAFKA_RESP_ERR__TRANSPORT;
+	if (metadata == NULL)
+		return 0;
+	if (metadata->topic_cnt == 1)
+	{
+		*code = metadata->topics[0].err;
+		partitions = *code ? 0 : metadata->topics[0].partition_cnt;
+	}
+	rd_kafka_metadata_destroy(metadata);
+	return partitions;
+}
+
+int
+topic_count_partitions(rd_kafka_topic_t *topic)
+{
+	const char *name = rd_kafka_topic_name(topic);
+	int64_t patient_until = 0;
+	rd_kafka_resp_err_t code;
+	int partitions;
+
+	while ((partitions = look_up(topic, &code)) == 0)
+	{
+		const char *trouble = NULL;
+
+		/* What is already on its way goes on being acknowledged. */
+		deliveries_collect();
+
+		if (code == RD_KAFKA_RESP_ERR__TRANSPORT)
+			trouble = client_unreachable();
+		else if (shipper_milliseconds() < patient_until)
+			trouble = NULL;
+		else if (code != RD_KAFKA_RESP_ERR_UNKNOWN_TOPIC_OR_PART)
+			trouble = shipper_format("cannot use topic \"%s\": %s", name, rd_kafka_err2str(code));
+		else if ((trouble = create_topic(name)) == NULL)
+			patient_until = shipper_milliseconds() + PROPAGATION_PATIENCE_MS;
+
+		shipper_trouble(trouble);
+		shipper_pause(trouble ? RETRY_MS : PROPAGATION_POLL_MS);
+	}
+	return partitions;
+}
+
+/* The handle is never destroyed. */
+rd_kafka_topic_t *
+topic_open(const char *name, size_t length)
+{
+	Topic wanted = {.name = name, .length = length};
+	Topic **found = tfind(&wanted, &known_topics, compare_topics);
+	Topic *topic;
+
+	if (found)
+		return (*found)->handle;
+
+	name = shipper_format("%.*s", (int) length, name);
+	wanted.handle = rd_kafka_topic_new(client, name, NULL);
+	if (wanted.handle == NULL)
+		shipper_fail((Failure){0}, shipper_format("cannot use topic \"%s\": %s", name,
+												  rd_kafka_err2str(rd_kafka_last_error())));
+	wanted.name = rd_kafka_topic_name(wanted.handle);
+
+	topic = shipper_alloc(sizeof(Topic));
+	*topic = wanted;
+	if (tsearch(topic, &known_topics, compare_topics) == NULL)
+		shipper_fail((Failure){0}, "the shipper is out of memory");
+	topic_count_partitions(topic->handle);
+	return topic->handle;
+}
+
+static bool
+is_compacted(const rd_kafka_ConfigResource_t *topic)
+{
+	size_t count;
+	const rd_kafka_ConfigEntry_t **entries = rd_kafka_ConfigResource_configs(topic, &count);
+
+	for (size_t i = 0; i < count; i++)
+		if (strcmp(rd_kafka_ConfigEntry_name(entries[i]), "cleanup.policy") == 0)
+			return strstr(rd_kafka_ConfigEntry_value(entries[i]), "compact") != NULL;
+	return false;
+}
+
+/* A compacted topic refuses a null key. So may one whose configuration we are not shown. */
+bool
+topic_may_need_keys(rd_kafka_topic_t *topic)
+{
+	rd_kafka_ConfigResource_t *request =
+		rd_kafka_ConfigResource_new(RD_KAFKA_RESOURCE_TOPIC, rd_kafka_topic_name(topic));
+	rd_kafka_AdminOptions_t *options = admin_options();
+	rd_kafka_queue_t *queue = rd_kafka_queue_new(client);
+	const rd_kafka_metadata_t *metadata = client_metadata(topic, REQUEST_TIMEOUT_MS);
+	rd_kafka_event_t *result;
+	bool needs_keys;
+
+	/* Any broker can answer. Left to itself, librdkafka would wait for a controller. */
+	if (metadata && metadata->broker_cnt > 0)
+		rd_kafka_AdminOptions_set_broker(options, metadata->brokers[0].id, NULL, 0);
+	if (metadata)
+		rd_kafka_metadata_destroy(metadata);
+
+	rd_kafka_DescribeConfigs(client, &request, 1, options, queue);
+	rd_kafka_ConfigResource_destroy(request);
+	result = admin_result(options, queue);
+
+	if (rd_kafka_event_error(result))
+		needs_keys = rd_kafka_event_error(result) != RD_KAFKA_RESP_ERR__UNSUPPORTED_FEATURE;
+	else
+	{
+		size_t count;
+		const rd_kafka_ConfigResource_t *described = rd_kafka_DescribeConfigs_result_resources(
+			rd_kafka_event_DescribeConfigs_result(result), &count)[0];
+
+		needs_keys = rd_kafka_ConfigResource_error(described) || is_compacted(described);
+	}
+	rd_kafka_event_destroy(result);
+	return needs_keys;
+}

@@ -1,0 +1,318 @@
+/*
+ * The main loop of every shipper: reads the worker's frames from the socket that is its standard
+ * input, hands batches to the destination, and acknowledges them in order.
+ *
+ * It sets no limit of its own, because the worker bounds what is unacknowledged. It has nothing to
+ * save, because the slot is not confirmed past that either. It leaves through _exit(), since exit
+ * handlers would race with a client library's threads.
+ */
+#include <errno.h>
+#include <malloc.h>
+#include <poll.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/socket.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "shipper/shipper.h"
+
+#define WORKER STDIN_FILENO
+#define TEXT_BYTES 1024
+#define TEXT_BUFFERS 8
+#define REPLY_BYTES (4 * TEXT_BYTES)
+#define KEPT_HEAP_BYTES (32 * 1024 * 1024)
+
+typedef struct Reply
+{
+	FrameHeader header;
+	char payload[REPLY_BYTES];
+} Reply;
+
+static Batch *oldest_batch;
+static Batch *newest_batch;
+
+/* The status is zero when the worker has gone, since a postmaster with PID 1 may reap us. */
+static void
+transfer(void *bytes, size_t size, bool sending)
+{
+	while (size > 0)
+	{
+		ssize_t done = sending ? send(WORKER, bytes, size, MSG_NOSIGNAL)
+							   : recv(WORKER, bytes, size, MSG_WAITALL);
+
+		if (done < 0 && errno == EINTR)
+			continue;
+		if (done < 0 && errno == ENOTSOCK)
+		{
+			(void) fputs("This program is started by the cdc_decoder extension.\n", stderr);
+			_exit(EXIT_FAILURE);
+		}
+		if (done <= 0)
+			_exit(EXIT_SUCCESS);
+		bytes = (char *) bytes + done;
+		size -= done;
+	}
+}
+
+static void
+reply_add(Reply *reply, const void *bytes, size_t size)
+{
+	if (size > sizeof(reply->payload) - reply->header.length)
+		abort();
+	memcpy(reply->payload + reply->header.length, bytes, size);
+	reply->header.length += size;
+}
+
+static void
+reply_add_pair(Reply *reply, const char *name, const char *value)
+{
+	if (value == NULL)
+		return;
+	reply_add(reply, name, strlen(name) + 1);
+	reply_add(reply, value, strnlen(value, TEXT_BYTES));
+	reply_add(reply, "", 1);
+}
+
+static void
+reply_send(Reply *reply)
+{
+	transfer(reply, sizeof(FrameHeader) + reply->header.length, true);
+}
+
+static void
+acknowledge(void)
+{
+	uint32_t stored = 0;
+
+	while (oldest_batch && oldest_batch->pending == 0)
+	{
+		Batch *batch = oldest_batch;
+
+		oldest_batch = batch->next;
+		free(batch->data);
+		free(batch);
+		stored++;
+	}
+	if (stored > 0)
+	{
+		Reply reply = {.header.type = FRAME_STORED};
+
+		reply_add(&reply, &stored, sizeof(stored));
+		reply_send(&reply);
+	}
+}
+
+const char *
+shipper_format(const char *format, ...)
+{
+	static char buffers[TEXT_BUFFERS][TEXT_BYTES];
+	static unsigned calls;
+	char *text = buffers[calls++ % TEXT_BUFFERS];
+	va_list arguments;
+
+	va_start(arguments, format);
+	(void) vsnprintf(text, TEXT_BYTES, format, arguments);
+	va_end(arguments);
+	return text;
+}
+
+void
+shipper_fail(Failure failure, const char *message)
+{
+	Reply reply = {.header.type = FRAME_FAILED};
+
+	acknowledge();
+	reply_add_pair(&reply, "message", message);
+	reply_add_pair(&reply, "hint", failure.hint);
+	reply_add_pair(&reply, "event", failure.event);
+	reply_add_pair(&reply, "lasting", failure.lasting ? "true" : NULL);
+	reply_send(&reply);
+	_exit(EXIT_FAILURE);
+}
+
+void
+shipper_trouble(const char *message)
+{
+	static char current[TEXT_BYTES];
+
+	if (strcmp(message ? message : "", current) != 0)
+	{
+		Reply reply = {.header.type = FRAME_TROUBLE};
+
+		(void) snprintf(current, sizeof(current), "%s", message ? message : "");
+		reply_add_pair(&reply, "message", message);
+		reply_send(&reply);
+	}
+}
+
+void
+shipper_pause(int milliseconds)
+{
+	struct pollfd worker = {.fd = WORKER, .events = POLLRDHUP};
+
+	acknowledge();
+	if (poll(&worker, 1, milliseconds) > 0)
+		_exit(EXIT_SUCCESS);
+}
+
+void *
+shipper_alloc(size_t size)
+{
+	void *memory = malloc(size > 0 ? size : 1);
+
+	if (memory == NULL)
+		shipper_fail((Failure){0}, "the shipper is out of memory");
+	return memory;
+}
+
+int64_t
+shipper_milliseconds(void)
+{
+	struct timespec now;
+
+	clock_gettime(CLOCK_MONOTONIC, &now);
+	return (int64_t) now.tv_sec * 1000 + now.tv_nsec / 1000000;
+}
+
+static void
+require(bool well_formed)
+{
+	if (!well_formed)
+		shipper_fail((Failure){0}, "the shipper received a malformed frame");
+}
+
+/* The caller owns the payload. */
+static char *
+receive_frame(FrameHeader *header)
+{
+	char *payload;
+
+	transfer(header, sizeof(*header), false);
+	require(header->length <= FRAME_MAX_LENGTH);
+	payload = shipper_alloc(header->length);
+	transfer(payload, header->length, false);
+	return payload;
+}
+
+static bool
+span_within(Span span, size_t size)
+{
+	return span.offset <= size && span.length <= size - span.offset;
+}
+
+static bool
+message_within(const Message *message, size_t size)
+{
+	return span_within(message->topic, size) && span_within(message->headers, size) &&
+		   span_within(message->key.prefix, size) && span_within(message->key.body, size) &&
+		   span_within(message->value.prefix, size) && span_within(message->value.body, size);
+}
+
+static void
+take_batch(char *payload, size_t length)
+{
+	Batch *batch = shipper_alloc(sizeof(Batch));
+	BatchTrailer trailer;
+
+	require(length >= sizeof(trailer));
+	length -= sizeof(trailer);
+	memcpy(&trailer, payload + length, sizeof(trailer));
+	require(trailer.nmessages <= length / sizeof(Message));
+	length -= trailer.nmessages * sizeof(Message);
+	require(length % _Alignof(Message) == 0);
+
+	/* It counts as pending itself until all its messages are taken on. */
+	*batch = (Batch){.data = payload,
+					 .messages = (const Message *) (payload + length),
+					 .nmessages = trailer.nmessages,
+					 .checkpoint = trailer.checkpoint,
+					 .pending = 1};
+	for (size_t i = 0; i < batch->nmessages; i++)
+		require(message_within(&batch->messages[i], length));
+
+	if (oldest_batch)
+		newest_batch->next = batch;
+	else
+		oldest_batch = batch;
+	newest_batch = batch;
+	destination_send(batch);
+	batch->pending--;
+}
+
+static void
+answer_check(void)
+{
+	Reply reply = {.header.type = FRAME_REPLY};
+	const char *detail;
+	bool passed = destination_check(&detail);
+
+	reply_add_pair(&reply, passed ? "detail" : "problem", detail);
+	reply_send(&reply);
+}
+
+static void
+serve_worker(void)
+{
+	FrameHeader header;
+	char *payload = receive_frame(&header);
+
+	if (header.type == FRAME_BATCH)
+	{
+		take_batch(payload, header.length);
+		return;
+	}
+	require(header.type == FRAME_CHECK);
+	free(payload);
+	answer_check();
+}
+
+/* Returns the destination's descriptor. */
+static int
+shake_hands(void)
+{
+	static Settings settings;
+	Reply reply = {.header.type = FRAME_READY};
+	Checkpoint none = {0};
+	FrameHeader header;
+	const char *version;
+	int descriptor;
+
+	settings.pairs = receive_frame(&header);
+	settings.length = header.length;
+	version = frame_find_pair(settings.pairs, settings.length, "version");
+	require(header.type == FRAME_HELLO && version != NULL);
+	if (strcmp(version, CDC_VERSION) != 0)
+		shipper_fail((Failure){.hint = "Restart the server to load the installed version."},
+					 shipper_format("the shipper has version %s, but the server has loaded %s",
+									CDC_VERSION, version));
+
+	descriptor = destination_open(settings);
+	reply_add(&reply, &none, sizeof(none));
+	reply_send(&reply);
+	return descriptor;
+}
+
+int
+main(void)
+{
+	struct pollfd inputs[2] = {{.fd = WORKER, .events = POLLIN}, {.events = POLLIN}};
+
+	/* Before PostgreSQL 16, the server's files stay open across exec. */
+	closefrom(STDERR_FILENO + 1);
+
+	/* Batches come and go all the time; each trip to the kernel would cost its page faults. */
+	mallopt(M_MMAP_THRESHOLD, KEPT_HEAP_BYTES / 4);
+	mallopt(M_TRIM_THRESHOLD, KEPT_HEAP_BYTES);
+
+	inputs[1].fd = shake_hands();
+	for (;;)
+	{
+		int timeout = destination_serve();
+
+		acknowledge();
+		if (poll(inputs, 2, timeout) > 0 && inputs[0].revents)
+			serve_worker();
+	}
+}

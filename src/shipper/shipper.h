@@ -1,0 +1,66 @@
+/*
+ * Between the main loop that every shipper shares and the destination that it is linked with.
+ * All of it is called on the main thread.
+ */
+#ifndef CDC_SHIPPER_H
+#define CDC_SHIPPER_H
+
+#include <stddef.h>
+
+#include "shipper/frame.h"
+
+/* Owned by the main loop, which frees it once nothing of it is pending. */
+typedef struct Batch
+{
+	struct Batch *next;
+	char *data; /* what the spans point into */
+	const Message *messages;
+	size_t nmessages;
+	Checkpoint checkpoint;
+
+	/* The destination counts up what it takes on, and down what is durably stored. */
+	size_t pending;
+} Batch;
+
+/* The pairs of the worker's hello. They last as long as the process. */
+typedef struct Settings
+{
+	const char *pairs;
+	size_t length;
+} Settings;
+
+/* What to tell the user about a failure. All may be left out. */
+typedef struct Failure
+{
+	bool lasting; /* trying again would fail the same way */
+	const char *event;
+	const char *hint;
+} Failure;
+
+/* Provided by the destination. */
+
+/* Returns a descriptor that becomes readable when destination_serve() has work. */
+extern int destination_open(Settings settings);
+extern void destination_send(Batch *batch);
+
+/* Returns the most milliseconds until it wants to be called again, or -1. */
+extern int destination_serve(void);
+extern bool destination_check(const char **detail);
+
+/* Provided by the main loop. */
+
+extern void shipper_fail(Failure failure, const char *message) __attribute__((noreturn));
+
+/* Tells why delivery is held up, or with NULL that it no longer is. Repeats cost nothing. */
+extern void shipper_trouble(const char *message);
+
+/* For a destination that is waiting: acknowledges what it can, and exits if the worker is gone. */
+extern void shipper_pause(int milliseconds);
+
+extern void *shipper_alloc(size_t size);
+extern int64_t shipper_milliseconds(void);
+
+/* Returns a buffer that is good until several more calls have been made. */
+extern const char *shipper_format(const char *format, ...) __attribute__((format(printf, 1, 2)));
+
+#endif

@@ -1,0 +1,213 @@
+/*
+ * A table's names, columns and key, as of the catalog snapshot in force. Nothing here takes a
+ * lock on a user's relation, so decoding never waits for today's DDL.
+ */
+#include "postgres.h"
+
+#include "access/htup_details.h"
+#include "catalog/pg_index.h"
+#include "utils/builtins.h"
+#include "utils/lsyscache.h"
+#include "utils/rel.h"
+#include "utils/syscache.h"
+
+#include "compat.h"
+#include "table/shape.h"
+
+static char *
+default_expression(TupleDesc desc, Form_pg_attribute attribute)
+{
+	if (!attribute->atthasdef || attribute->attgenerated)
+		return NULL;
+	for (int i = 0; i < desc->constr->num_defval; i++)
+		if (desc->constr->defval[i].adnum == attribute->attnum)
+			return pstrdup(desc->constr->defval[i].adbin);
+	return NULL;
+}
+
+static void
+read_columns(Shape *shape, Relation table, Relation stored)
+{
+	TupleDesc desc = RelationGetDescr(table);
+
+	shape->columns = palloc0(desc->natts * sizeof(Column));
+	for (int i = 0; i < desc->natts; i++)
+	{
+		Form_pg_attribute attribute = TupleDescAttr(desc, i);
+		Column *column = &shape->columns[shape->ncolumns];
+
+		if (attribute->attisdropped || compat_attribute_is_virtual(attribute))
+			continue;
+		column->name = pstrdup(NameStr(attribute->attname));
+		column->type = attribute->atttypid;
+		column->typmod = attribute->atttypmod;
+		column->length = attribute->attlen;
+		column->by_value = attribute->attbyval;
+		column->not_null = compat_attribute_is_not_null(desc, i);
+		column->default_expression = default_expression(desc, attribute);
+		column->stored_attnum = attribute->attnum;
+		if (stored != table)
+			column->stored_attnum = get_attnum(RelationGetRelid(stored), column->name);
+		if (column->stored_attnum == InvalidAttrNumber)
+			elog(ERROR, "partition %s lacks column \"%s\"", shape->stored_name, column->name);
+		column->in_identity = shape->full_identity;
+		shape->ncolumns++;
+	}
+}
+
+static int
+find_column(const Shape *shape, const char *name)
+{
+	for (int i = 0; i < shape->ncolumns; i++)
+		if (strcmp(shape->columns[i].name, name) == 0)
+			return i;
+	return -1;
+}
+
+/* Returns the columns of an index that gives each row a key of its own, or else NIL. */
+static List *
+unique_columns(const Shape *shape, Oid index_oid, bool *is_primary)
+{
+	HeapTuple tuple = SearchSysCache1(INDEXRELID, ObjectIdGetDatum(index_oid));
+	Form_pg_index index;
+	List *columns = NIL;
+	bool usable;
+
+	if (!HeapTupleIsValid(tuple))
+		elog(ERROR, "cache lookup failed for index %u", index_oid);
+	index = (Form_pg_index) GETSTRUCT(tuple);
+	*is_primary = index->indisprimary;
+	usable = index->indisunique && index->indisvalid &&
+			 heap_attisnull(tuple, Anum_pg_index_indpred, NULL);
+
+	for (int i = 0; usable && i < index->indnkeyatts; i++)
+	{
+		AttrNumber attnum = index->indkey.values[i];
+		int column =
+			attnum > 0 ? find_column(shape, get_attname(index->indrelid, attnum, false)) : -1;
+
+		usable = column >= 0 && (shape->columns[column].not_null || index->indisreplident);
+		columns = list_append_unique_int(columns, column);
+	}
+	ReleaseSysCache(tuple);
+	return usable ? columns : NIL;
+}
+
+static void
+read_identity(Shape *shape, Relation stored)
+{
+	Oid index_oid = RelationGetReplicaIndex(stored);
+	List *columns = NIL;
+	ListCell *cell;
+	bool is_primary;
+
+	if (OidIsValid(index_oid))
+		columns = unique_columns(shape, index_oid, &is_primary);
+	foreach (cell, columns)
+		shape->columns[lfirst_int(cell)].in_identity = true;
+	shape->has_identity = shape->full_identity || columns != NIL;
+}
+
+static bool
+all_in_identity(const Shape *shape, List *columns)
+{
+	ListCell *cell;
+
+	foreach (cell, columns)
+		if (!shape->columns[lfirst_int(cell)].in_identity)
+			return false;
+	return true;
+}
+
+/*
+ * The primary key, or else like Debezium the first unique index by name. Unlike Debezium, an
+ * index that the replica identity covers goes first, and one that lets rows share a key is out.
+ */
+static void
+choose_key(Shape *shape, Relation table)
+{
+	List *indexes = RelationGetIndexList(table);
+	List *best = NIL;
+	char *best_name = NULL;
+	int best_rank = 0;
+	ListCell *cell;
+
+	foreach (cell, indexes)
+	{
+		bool is_primary;
+		List *columns = unique_columns(shape, lfirst_oid(cell), &is_primary);
+		char *name = get_rel_name(lfirst_oid(cell));
+		int rank = is_primary ? 3 : all_in_identity(shape, columns) ? 2 : 1;
+
+		if (columns == NIL || rank < best_rank ||
+			(rank == best_rank && strcmp(name, best_name) > 0))
+			continue;
+		best = columns;
+		best_name = name;
+		best_rank = rank;
+		shape->key_is_primary = is_primary;
+	}
+
+	shape->keys = palloc(list_length(best) * sizeof(int));
+	foreach (cell, best)
+		shape->keys[shape->nkeys++] = lfirst_int(cell);
+	if (best_name)
+		shape->key_index = pstrdup(quote_identifier(best_name));
+}
+
+/* The rows of "stored" appear as rows of "table", which is the same relation or an ancestor. */
+Shape *
+shape_build(Relation table, Relation stored)
+{
+	Shape *shape = palloc0(sizeof(Shape));
+
+	shape->relid = RelationGetRelid(table);
+	shape->schema_name = get_namespace_name(RelationGetNamespace(table));
+	shape->table_name = pstrdup(RelationGetRelationName(table));
+	shape->stored_name = quote_qualified_identifier(
+		get_namespace_name(RelationGetNamespace(stored)), RelationGetRelationName(stored));
+	shape->full_identity = stored->rd_rel->relreplident == REPLICA_IDENTITY_FULL;
+
+	read_columns(shape, table, stored);
+	read_identity(shape, stored);
+	choose_key(shape, table);
+	if (stored != table)
+		shape->key_index = NULL;
+	return shape;
+}
+
+char *
+shape_qualified_name(const Shape *shape)
+{
+	return quote_qualified_identifier(shape->schema_name, shape->table_name);
+}
+
+/* Returns NULL if the WAL says which row, and which key, an update or a delete is about. */
+Problem *
+shape_identity_problem(const Shape *shape)
+{
+	Problem *problem = palloc0(sizeof(Problem));
+	const char *identity = "FULL";
+
+	if (!shape->has_identity)
+		problem->detail = psprintf("Table %s has no replica identity, so the WAL does not say "
+								   "which row an update or a delete is about.",
+								   shape->stored_name);
+	for (int i = 0; i < shape->nkeys && !problem->detail; i++)
+		if (!shape->columns[shape->keys[i]].in_identity)
+			problem->detail =
+				psprintf("Key column \"%s\" is not in the replica identity of table %s.",
+						 shape->columns[shape->keys[i]].name, shape->stored_name);
+	if (!problem->detail)
+		return NULL;
+
+	if (shape->key_is_primary)
+		identity = "DEFAULT";
+	else if (shape->key_index)
+		identity = psprintf("USING INDEX %s", shape->key_index);
+	problem->hint = psprintf("%s ALTER TABLE %s REPLICA IDENTITY %s. If only inserts matter, set "
+							 "the table's option skip to 'update,delete'.",
+							 shape->nkeys == 0 ? "Add a primary key, or run" : "Run",
+							 shape->stored_name, identity);
+	return problem;
+}

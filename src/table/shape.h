@@ -1,0 +1,53 @@
+/* A table's names, columns and key, as of the catalog snapshot in force. */
+#ifndef CDC_SHAPE_H
+#define CDC_SHAPE_H
+
+#include "utils/relcache.h"
+
+typedef struct Column
+{
+	char *name; /* in the server's encoding, like all names here */
+	Oid type;
+	int32 typmod;
+	int16 length;
+	bool by_value;
+	bool not_null;
+	char *default_expression; /* a node tree, or NULL */
+
+	AttrNumber stored_attnum; /* in the relation that holds the rows */
+	bool in_identity;		  /* the WAL holds its old value */
+} Column;
+
+typedef struct Shape
+{
+	Oid relid;
+	char *schema_name;
+	char *table_name;
+
+	int ncolumns;
+	Column *columns;
+	int nkeys;
+	int *keys; /* indexes into columns, in key order */
+
+	/* Of the relation that holds the rows: the table itself, or a partition of it. */
+	char *stored_name; /* qualified and quoted */
+	bool has_identity;
+	bool full_identity;
+
+	/* The index that the key comes from, quoted; NULL for a partition's. */
+	char *key_index;
+	bool key_is_primary;
+} Shape;
+
+/* Why a table cannot be captured as it is, in the sentences of an error's detail and hint. */
+typedef struct Problem
+{
+	const char *detail;
+	const char *hint;
+} Problem;
+
+extern Shape *shape_build(Relation table, Relation stored);
+extern Problem *shape_identity_problem(const Shape *shape);
+extern char *shape_qualified_name(const Shape *shape);
+
+#endif

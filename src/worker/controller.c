@@ -1,0 +1,315 @@
+/*
+ * The process that supervises one database's workers, and records what becomes of their runs. A
+ * decoding process cannot write to tables, so it leaves its outcome in shared memory for this one.
+ * The controller leaves when no pipeline is running.
+ */
+#include "postgres.h"
+
+#include "access/xact.h"
+#include "catalog/pg_type.h"
+#include "executor/spi.h"
+#include "miscadmin.h"
+#include "storage/ipc.h"
+#include "utils/builtins.h"
+#include "utils/memutils.h"
+#include "utils/snapmgr.h"
+
+#include "worker/controller.h"
+#include "worker/process.h"
+#include "worker/progress.h"
+#include "worker/shared.h"
+#include "worker/slot.h"
+#include "worker/worker.h"
+
+#define RETRY_MS 200
+
+typedef struct Supervised
+{
+	RunId run;
+	Child child;
+} Supervised;
+
+static ControllerSeat *seat = NULL;
+static List *supervised = NIL;
+
+BackgroundWorker
+controller_describe(Oid database)
+{
+	return process_describe("controller", "cdc_controller_main", database);
+}
+
+static void
+leave_seat(int code, Datum arg)
+{
+	LWLockAcquire(shared->lock, LW_EXCLUSIVE);
+	if (seat)
+		seat->latch = NULL;
+	if (shared->launcher)
+		SetLatch(shared->launcher);
+	LWLockRelease(shared->lock);
+}
+
+/* Returns false if the database has a controller already. */
+static bool
+sit_down(void)
+{
+	before_shmem_exit(leave_seat, 0);
+	LWLockAcquire(shared->lock, LW_EXCLUSIVE);
+	seat = shared_take_seat(MyDatabaseId);
+	if (seat && seat->latch)
+		seat = NULL;
+	if (seat)
+		seat->latch = MyLatch;
+	LWLockRelease(shared->lock);
+	return seat != NULL;
+}
+
+static uint64
+count_changes(void)
+{
+	uint64 changes;
+
+	LWLockAcquire(shared->lock, LW_SHARED);
+	changes = seat->changes;
+	LWLockRelease(shared->lock);
+	return changes;
+}
+
+/* Frees the seat if nothing keeps us, and nothing has changed since we last looked. */
+static bool
+retire(bool needed, uint64 changes_seen)
+{
+	LWLockAcquire(shared->lock, LW_EXCLUSIVE);
+	if (!needed && seat->changes == changes_seen)
+	{
+		*seat = (ControllerSeat){0};
+		seat = NULL;
+	}
+	else if (needed && !seat->settled)
+	{
+		seat->settled = true;
+		if (shared->launcher)
+			SetLatch(shared->launcher);
+	}
+	LWLockRelease(shared->lock);
+	return seat == NULL;
+}
+
+/*
+ * A crash during cdc.start() or cdc.drop_pipeline() leaves a slot that no run owns. Such a call
+ * holds the run's lock, so once we have that, a fresh look at the runs is final. Returns false if
+ * a slot's fate is still open.
+ */
+static bool
+drop_orphaned_slots(List *runs)
+{
+	List *slots = slots_of_runs();
+	ListCell *cell;
+	bool settled = true;
+
+	foreach (cell, slots)
+	{
+		RunSlot *slot = lfirst(cell);
+
+		if (runs_find(runs, slot->run))
+			continue;
+		if (!run_lock(slot->run, false))
+			settled = false;
+		else if (!runs_find(runs_load(), slot->run))
+		{
+			worker_ask_to_stop(slot->run);
+			settled &= slot_drop_if_idle(slot->name);
+		}
+	}
+	return settled;
+}
+
+/* Returns false if a user's transaction holds the run's row, for which we must not wait. */
+static bool
+record_outcome(const Progress *progress)
+{
+	Oid types[] = {INT8OID, TEXTOID, TEXTOID, BOOLOID};
+	Datum values[] = {Int64GetDatum(progress->run), CStringGetTextDatum(progress->error),
+					  CStringGetTextDatum(progress->failed_event),
+					  BoolGetDatum(progress->outcome == OUTCOME_SLOT_LOST)};
+	const char *changes = progress->outcome == OUTCOME_SLOT_CREATED
+							  ? "slot_created = true"
+							  : "state = 'FAILED', error = $2, failed_event = nullif($3, ''), "
+								"slot_lost = $4";
+	char *statement = psprintf("UPDATE cdc._run SET %s WHERE id = "
+							   "(SELECT id FROM cdc._run WHERE id = $1 FOR UPDATE SKIP LOCKED)",
+							   changes);
+	bool recorded;
+
+	SPI_connect();
+	PushActiveSnapshot(GetTransactionSnapshot());
+	if (SPI_execute_with_args(statement, lengthof(types), types, values, NULL, false, 0) !=
+		SPI_OK_UPDATE)
+		elog(ERROR, "could not record the outcome of a run");
+	recorded = SPI_processed > 0;
+	PopActiveSnapshot();
+	SPI_finish();
+	return recorded;
+}
+
+static Child *
+child_of(RunId run)
+{
+	ListCell *cell;
+	Supervised *entry;
+	MemoryContext outer;
+
+	foreach (cell, supervised)
+		if (((Supervised *) lfirst(cell))->run == run)
+			return &((Supervised *) lfirst(cell))->child;
+
+	outer = MemoryContextSwitchTo(TopMemoryContext);
+	entry = palloc0(sizeof(Supervised));
+	entry->run = run;
+	supervised = lappend(supervised, entry);
+	MemoryContextSwitchTo(outer);
+	return &entry->child;
+}
+
+/* Returns true if one of them is still running. */
+static bool
+dismiss_unwanted_workers(List *runs)
+{
+	ListCell *cell;
+	bool any_left = false;
+
+	foreach (cell, supervised)
+	{
+		Supervised *entry = lfirst(cell);
+		Run *run = runs_find(runs, entry->run);
+
+		if (run && run->active)
+			continue;
+		if (child_is_running(&entry->child))
+		{
+			TerminateBackgroundWorker(entry->child.handle);
+			any_left = true;
+			continue;
+		}
+		supervised = foreach_delete_current(supervised, cell);
+		pfree(entry);
+	}
+	return any_left;
+}
+
+static void
+retry_soon(long *timeout_ms)
+{
+	if (*timeout_ms < 0 || *timeout_ms > RETRY_MS)
+		*timeout_ms = RETRY_MS;
+}
+
+/* Acts on how the last worker ended. That ends the transaction, and begins another. */
+static void
+settle_outcome(const Progress *ended, Child *child, long *timeout_ms)
+{
+	bool settled = ended->outcome == OUTCOME_RESTART || record_outcome(ended);
+	Progress *progress;
+
+	CommitTransactionCommand();
+	StartTransactionCommand();
+	if (!settled)
+	{
+		retry_soon(timeout_ms);
+		return;
+	}
+
+	progress = progress_lock(ended->run);
+	progress->outcome = OUTCOME_RETRY;
+	if (ended->outcome != OUTCOME_RESTART)
+		progress_set_error(progress, NULL, NULL);
+	progress_unlock(progress);
+	child_forgive(child);
+	SetLatch(MyLatch);
+}
+
+static void
+tend_run(const Run *run, long *timeout_ms)
+{
+	Child *child = child_of(run->id);
+	bool running = child_is_running(child);
+	Progress seen = progress_read(run->id);
+	BackgroundWorker worker;
+
+	/* A worker can outlive the controller that started it. */
+	if (running || seen.worker_pid != 0)
+		return;
+	if (seen.outcome != OUTCOME_RETRY)
+	{
+		settle_outcome(&seen, child, timeout_ms);
+		return;
+	}
+
+	worker = worker_describe(run);
+	if (child_start(child, &worker, timeout_ms) == CHILD_NO_SLOT)
+	{
+		Progress *progress = progress_lock(run->id);
+
+		progress_set_error(progress,
+						   "no background worker slot is free. Raise max_worker_processes.", NULL);
+		progress_unlock(progress);
+	}
+}
+
+/* Returns whether there is still work for a controller. */
+static bool
+tend_all(MemoryContext memory, long *timeout_ms)
+{
+	List *runs;
+	ListCell *cell;
+	bool needed = false;
+
+	SetCurrentStatementStartTimestamp();
+	StartTransactionCommand();
+	MemoryContextSwitchTo(memory);
+	runs = runs_load();
+
+	if (!drop_orphaned_slots(runs))
+	{
+		needed = true;
+		retry_soon(timeout_ms);
+	}
+	needed |= dismiss_unwanted_workers(runs);
+	progress_forget_others(runs);
+	foreach (cell, runs)
+	{
+		const Run *run = lfirst(cell);
+
+		if (run->active)
+			tend_run(run, timeout_ms);
+		needed |= run->active;
+	}
+
+	CommitTransactionCommand();
+	MemoryContextSwitchTo(TopMemoryContext);
+	MemoryContextReset(memory);
+	return needed;
+}
+
+void
+cdc_controller_main(Datum database)
+{
+	MemoryContext memory;
+
+	process_begin(DatumGetObjectId(database));
+	if (!sit_down())
+		return;
+
+	memory =
+		AllocSetContextCreate(TopMemoryContext, "cdc_decoder controller", ALLOCSET_DEFAULT_SIZES);
+	for (;;)
+	{
+		uint64 changes = count_changes();
+		long timeout_ms = -1;
+
+		if (retire(tend_all(memory, &timeout_ms), changes))
+			return;
+		if (count_changes() == changes)
+			process_sleep(timeout_ms);
+	}
+}

@@ -1,0 +1,45 @@
+/* A shipper process, and the socket to it. Nothing here blocks except link_wait(). */
+#ifndef CDC_LINK_H
+#define CDC_LINK_H
+
+#include "lib/stringinfo.h"
+
+#include "catalog/pipeline.h"
+#include "shipper/frame.h"
+
+typedef struct Link
+{
+	pid_t pid; /* zero once it has ended */
+
+	/* After an error: what the shipper said about it. */
+	bool failure_is_lasting;
+	char failed_event[EVENT_ID_BYTES];
+
+	/* The rest is private. */
+	int socket;
+	StringInfoData input;
+	FrameHeader out_header;
+	const char *out_payload;
+	size_t out_remaining;
+} Link;
+
+typedef struct Frame
+{
+	FrameType type;
+	const char *payload;
+	uint32 length;
+} Frame;
+
+extern StringInfo link_hello(const Pipeline *pipeline);
+extern void link_start(Link *link, const Pipeline *pipeline);
+extern void link_stop(Link *link);
+
+extern void link_queue(Link *link, FrameType type, const char *payload, uint32 length);
+extern bool link_write(Link *link);
+extern bool link_read(Link *link, Frame *frame);
+extern void link_wait(Link *link, long timeout_ms);
+extern Frame link_expect(Link *link, FrameType type);
+
+extern char *frame_text(const Frame *frame, const char *name);
+
+#endif

@@ -1,0 +1,301 @@
+/*
+ * A worker's messages on their way out, and the position up to which all have arrived.
+ *
+ * Messages collect in a batch, which takes along the checkpoint that decoding had reached. The
+ * shipper acknowledges batches in order, and only then is the slot confirmed. Decoding waits while
+ * too much is unacknowledged, be it in the middle of a transaction.
+ */
+#include "postgres.h"
+
+#include "replication/logical.h"
+#include "replication/slot.h"
+#include "utils/memutils.h"
+#include "utils/timestamp.h"
+
+#include "format/json.h"
+#include "worker/outbox.h"
+#include "worker/progress.h"
+
+/* Small enough to stay in the processor's cache and to fit the socket's buffer. */
+#define BATCH_BYTES (128 * 1024)
+
+/* So that several batches are under way at once, however small the limit. */
+#define MIN_BATCHES_IN_FLIGHT 8
+
+/* Roughly what a client library allocates for a message, beside its bytes. */
+#define MESSAGE_OVERHEAD 400
+
+#define STALL_MS 1000
+
+/* A crash repeats what was delivered since the slot was last saved. */
+#define SAVE_INTERVAL_MS 10000
+
+typedef struct Batch
+{
+	Checkpoint checkpoint;
+	TimestampTz complete_as_of;
+	uint64 events;
+	uint64 bytes;
+} Batch;
+
+static struct
+{
+	RunId run;
+	Link *link;
+	void (*on_stall)(void);
+	uint64 limit;
+
+	Sink sink;
+	StringInfoData messages;
+	Batch filling;
+	bool sealed; /* the sink's buffer is being written to the link */
+
+	List *in_flight;
+	uint64 weight_in_flight;
+	bool troubled;
+
+	bool slot_unsaved;
+	TimestampTz slot_saved_at;
+} outbox;
+
+static inline uint64
+weight(const Batch *batch)
+{
+	return batch->bytes + batch->events * MESSAGE_OVERHEAD;
+}
+
+static void
+add_message(Sink *sink, const Message *message)
+{
+	put_bytes(&outbox.messages, message, sizeof(Message));
+	outbox.filling.events++;
+	outbox.filling.bytes +=
+		message_part_length(&message->key) + message_part_length(&message->value);
+}
+
+Sink *
+outbox_open(RunId run, Link *link, Checkpoint start, void (*on_stall)(void))
+{
+	outbox.run = run;
+	outbox.link = link;
+	outbox.on_stall = on_stall;
+	outbox.filling.checkpoint = start;
+	outbox.slot_saved_at = GetCurrentTimestamp();
+	sink_init(&outbox.sink, add_message);
+	initStringInfo(&outbox.messages);
+	return &outbox.sink;
+}
+
+void
+outbox_set_limit(int bytes)
+{
+	outbox.limit = bytes;
+}
+
+static void
+confirm_slot(XLogRecPtr lsn, bool delivered)
+{
+	/* Only the slot's owner writes this field. */
+	if (lsn > MyReplicationSlot->data.confirmed_flush)
+	{
+		LogicalConfirmReceivedLocation(lsn);
+		ReplicationSlotMarkDirty();
+	}
+
+	/* An idle pipeline leaves saving to checkpoints. */
+	outbox.slot_unsaved |= delivered;
+	if (outbox.slot_unsaved &&
+		TimestampDifferenceExceeds(outbox.slot_saved_at, GetCurrentTimestamp(), SAVE_INTERVAL_MS))
+	{
+		ReplicationSlotSave();
+		outbox.slot_unsaved = false;
+		outbox.slot_saved_at = GetCurrentTimestamp();
+	}
+}
+
+static void
+confirm(const Batch *stored)
+{
+	Progress *progress;
+
+	confirm_slot(stored->checkpoint.lsn, stored->events > 0);
+
+	progress = progress_lock(outbox.run);
+	if (!outbox.troubled && stored->complete_as_of > progress->complete_as_of)
+		progress_set_error(progress, NULL, NULL);
+	progress->checkpoint = stored->checkpoint;
+	progress->complete_as_of = Max(progress->complete_as_of, stored->complete_as_of);
+	progress->events += stored->events;
+	progress->bytes += stored->bytes;
+	progress_unlock(progress);
+}
+
+static void
+take_acknowledgement(const Frame *frame)
+{
+	Batch stored = {0};
+	uint32 count = 0;
+
+	if (frame->length == sizeof(count))
+		memcpy(&count, frame->payload, sizeof(count));
+	if (count == 0 || count > (uint32) list_length(outbox.in_flight))
+		elog(ERROR, "the shipper acknowledged batches that were not sent");
+
+	for (int i = 0; i < (int) count; i++)
+	{
+		Batch *batch = list_nth(outbox.in_flight, i);
+
+		stored.checkpoint = batch->checkpoint;
+		stored.complete_as_of = batch->complete_as_of;
+		stored.events += batch->events;
+		stored.bytes += batch->bytes;
+		pfree(batch);
+	}
+	outbox.in_flight = list_delete_first_n(outbox.in_flight, (int) count);
+	outbox.weight_in_flight -= weight(&stored);
+	confirm(&stored);
+}
+
+static void
+take_trouble(const Frame *frame)
+{
+	char *message = frame_text(frame, "message");
+	Progress *progress;
+
+	if (message && !outbox.troubled)
+		ereport(WARNING, errmsg("delivery is held up: %s", message));
+	else if (!message)
+		ereport(LOG, errmsg("delivery is no longer held up"));
+	outbox.troubled = message != NULL;
+
+	progress = progress_lock(outbox.run);
+	progress_set_error(progress, message, NULL);
+	progress_unlock(progress);
+	if (message)
+		pfree(message);
+}
+
+/* Moves what can be moved without waiting, in both directions. */
+static void
+exchange(void)
+{
+	Frame frame;
+
+	if (outbox.sealed && link_write(outbox.link))
+	{
+		sink_empty(&outbox.sink);
+		outbox.sealed = false;
+	}
+	while (link_read(outbox.link, &frame))
+	{
+		if (frame.type == FRAME_STORED)
+			take_acknowledgement(&frame);
+		else if (frame.type == FRAME_TROUBLE)
+			take_trouble(&frame);
+		else
+			elog(ERROR, "unexpected frame of type %d from the shipper", frame.type);
+	}
+}
+
+static void
+seal(void)
+{
+	StringInfo buffer = &outbox.sink.buffer;
+	BatchTrailer trailer = {outbox.filling.checkpoint, outbox.filling.events};
+	MemoryContext outer;
+
+	/* With nothing to send, the position is as safe as the last batch that was sent. */
+	if (outbox.filling.events == 0)
+	{
+		Batch *last = outbox.in_flight ? llast(outbox.in_flight) : NULL;
+
+		if (last == NULL)
+			confirm(&outbox.filling);
+		else
+		{
+			last->checkpoint = outbox.filling.checkpoint;
+			last->complete_as_of = outbox.filling.complete_as_of;
+		}
+		return;
+	}
+
+	while (buffer->len % MAXIMUM_ALIGNOF != 0)
+		put_char(buffer, '\0');
+	put_buffer(buffer, &outbox.messages);
+	put_bytes(buffer, &trailer, sizeof(trailer));
+	link_queue(outbox.link, FRAME_BATCH, buffer->data, buffer->len);
+	outbox.sealed = true;
+
+	outer = MemoryContextSwitchTo(TopMemoryContext);
+	outbox.in_flight =
+		lappend(outbox.in_flight, memcpy(palloc(sizeof(Batch)), &outbox.filling, sizeof(Batch)));
+	MemoryContextSwitchTo(outer);
+	outbox.weight_in_flight += weight(&outbox.filling);
+	outbox.filling.events = outbox.filling.bytes = 0;
+	resetStringInfo(&outbox.messages);
+}
+
+/* Hands over what has collected. Returns when there is room for more. */
+void
+outbox_flush(void)
+{
+	TimestampTz waiting_since = 0;
+
+	seal();
+	exchange();
+	while (outbox.sealed || outbox.weight_in_flight > outbox.limit)
+	{
+		if (waiting_since == 0)
+			waiting_since = GetCurrentTimestamp();
+		else if (TimestampDifferenceExceeds(waiting_since, GetCurrentTimestamp(), STALL_MS))
+			outbox.on_stall();
+		link_wait(outbox.link, STALL_MS);
+		exchange();
+	}
+}
+
+/* Every message of this change, and of all before it, is in the sink. */
+void
+outbox_reach_change(const Transaction *transaction, uint64 ordinal)
+{
+	outbox.filling.checkpoint.commit_lsn = transaction->commit_lsn;
+	outbox.filling.checkpoint.ordinal = ordinal;
+	outbox_reach_time(transaction->commit_time);
+	if (outbox.sink.buffer.len >= BATCH_BYTES ||
+		weight(&outbox.filling) >= outbox.limit / MIN_BATCHES_IN_FLIGHT)
+		outbox_flush();
+}
+
+/* Decoding is done with the WAL up to here. It starts out behind the slot's confirmed position. */
+void
+outbox_reach_position(XLogRecPtr lsn)
+{
+	outbox.filling.checkpoint.lsn = Max(outbox.filling.checkpoint.lsn, lsn);
+}
+
+/* Decoding is done with all that committed before this time. */
+void
+outbox_reach_time(TimestampTz time)
+{
+	outbox.filling.complete_as_of = Max(outbox.filling.complete_as_of, time);
+}
+
+/* For a worker that is ending, wherever it was: what is acknowledged now is not sent twice. */
+void
+outbox_drain(long timeout_ms)
+{
+	TimestampTz deadline = TimestampTzPlusMilliseconds(GetCurrentTimestamp(), timeout_ms);
+	long remaining = timeout_ms;
+
+	if (outbox.link == NULL || outbox.link->pid == 0)
+		return;
+	if (!outbox.sealed)
+		seal();
+	exchange();
+	while (outbox.in_flight != NIL && !outbox.troubled && remaining > 0)
+	{
+		link_wait(outbox.link, remaining);
+		exchange();
+		remaining = TimestampDifferenceMilliseconds(GetCurrentTimestamp(), deadline);
+	}
+}

@@ -1,0 +1,217 @@
+/*
+ * Each run's live state and counters. They are kept in dynamic shared memory, so that neither
+ * pipelines nor tables have a fixed limit.
+ */
+#include "postgres.h"
+
+#include "mb/pg_wchar.h"
+#include "miscadmin.h"
+#include "utils/memutils.h"
+#include "utils/timestamp.h"
+#include "utils/wait_event.h"
+
+#include "compat.h"
+#include "worker/progress.h"
+#include "worker/shared.h"
+
+static dshash_table *runs = NULL;
+static dshash_table *tables = NULL;
+
+static dshash_table *
+open_table(dsa_area *area, dshash_table_handle *handle, size_t key_size, size_t entry_size)
+{
+	dshash_parameters parameters = {.key_size = key_size,
+									.entry_size = entry_size,
+									.compare_function = dshash_memcmp,
+									.hash_function = dshash_memhash,
+									.tranche_id = shared->tranche,
+									COMPAT_DSHASH_COPY};
+	dshash_table *table;
+
+	if (DsaPointerIsValid(*handle))
+		return dshash_attach(area, &parameters, *handle, NULL);
+	table = dshash_create(area, &parameters, NULL);
+	*handle = dshash_get_hash_table_handle(table);
+	return table;
+}
+
+/* The first process that comes here makes the area, and it stays. */
+static void
+attach(void)
+{
+	static dsa_area *area = NULL;
+	MemoryContext outer;
+
+	if (tables)
+		return;
+
+	shared_require();
+	outer = MemoryContextSwitchTo(TopMemoryContext);
+	LWLockAcquire(shared->lock, LW_EXCLUSIVE);
+	if (shared->area == DSM_HANDLE_INVALID)
+	{
+		area = dsa_create(shared->tranche);
+		dsa_pin(area);
+		shared->area = dsa_get_handle(area);
+	}
+	else if (area == NULL)
+		area = dsa_attach(shared->area);
+	dsa_pin_mapping(area);
+	runs = open_table(area, &shared->runs, sizeof(RunId), sizeof(Progress));
+	tables = open_table(area, &shared->tables, sizeof(TableKey), sizeof(TableProgress));
+	LWLockRelease(shared->lock);
+	MemoryContextSwitchTo(outer);
+}
+
+Progress *
+progress_lock(RunId run)
+{
+	Progress *progress;
+	bool found;
+
+	attach();
+	progress = dshash_find_or_insert(runs, &run, &found);
+	if (!found)
+		*progress = (Progress){.run = run, .database = MyDatabaseId};
+	return progress;
+}
+
+void
+progress_unlock(Progress *progress)
+{
+	dshash_release_lock(runs, progress);
+	ConditionVariableBroadcast(&shared->progressed);
+}
+
+/* NULL clears. */
+void
+progress_set_error(Progress *progress, const char *message, const char *event)
+{
+	int length =
+		message ? pg_mbcliplen(message, (int) strlen(message), sizeof(progress->error) - 1) : 0;
+
+	strlcpy(progress->error, message ? message : "", length + 1);
+	strlcpy(progress->failed_event, event ? event : "", sizeof(progress->failed_event));
+}
+
+/* The copy comes with its key filled in, and is left as it is if there is no such entry. */
+static void
+read_entry(dshash_table **table, void *copy, size_t size)
+{
+	void *entry;
+
+	if (shared == NULL)
+		return;
+	attach();
+	entry = dshash_find(*table, copy, false);
+	if (entry)
+	{
+		memcpy(copy, entry, size);
+		dshash_release_lock(*table, entry);
+	}
+}
+
+/* Returns a copy; all zero for a run that has had no worker since the server started. */
+Progress
+progress_read(RunId run)
+{
+	Progress copy = {.run = run};
+
+	read_entry(&runs, &copy, sizeof(copy));
+	return copy;
+}
+
+/* Returns false if the time ran out first. */
+bool
+progress_await(RunId run, bool (*done)(const Progress *progress, void *arg), void *arg,
+			   long timeout_ms)
+{
+	TimestampTz deadline = TimestampTzPlusMilliseconds(GetCurrentTimestamp(), timeout_ms);
+	bool reached;
+
+	shared_require();
+	ConditionVariablePrepareToSleep(&shared->progressed);
+	for (;;)
+	{
+		Progress progress = progress_read(run);
+		long remaining = TimestampDifferenceMilliseconds(GetCurrentTimestamp(), deadline);
+
+		reached = done(&progress, arg);
+		if (reached || remaining == 0)
+			break;
+		ConditionVariableTimedSleep(&shared->progressed, remaining, PG_WAIT_EXTENSION);
+	}
+	ConditionVariableCancelSleep();
+	return reached;
+}
+
+static void
+clear_table(TableProgress *table)
+{
+	for (int i = 0; i < TABLE_COUNTERS; i++)
+		pg_atomic_init_u64(&table->counts[i], 0);
+	pg_atomic_init_u64(&table->last_commit_time, 0);
+}
+
+/*
+ * For the run's worker. Entries never move, and are freed only when that worker is gone, so it
+ * uses the result without a lock.
+ */
+TableProgress *
+progress_of_table(RunId run, Oid relid)
+{
+	TableKey key = {run, relid};
+	TableProgress *table;
+	bool found;
+
+	attach();
+	table = dshash_find_or_insert(tables, &key, &found);
+	if (!found)
+		clear_table(table);
+	dshash_release_lock(tables, table);
+	return table;
+}
+
+/* Returns a copy; all zero for a table of which nothing has been sent. */
+TableProgress
+progress_read_table(RunId run, Oid relid)
+{
+	TableProgress copy = {.key = {run, relid}};
+
+	clear_table(&copy);
+	read_entry(&tables, &copy, sizeof(copy));
+	return copy;
+}
+
+static void
+forget_tables(RunId run)
+{
+	dshash_seq_status scan;
+	TableProgress *table;
+
+	dshash_seq_init(&scan, tables, true);
+	while ((table = dshash_seq_next(&scan)) != NULL)
+		if (table->key.run == run)
+			dshash_delete_current(&scan);
+	dshash_seq_term(&scan);
+}
+
+/* For the controller: frees what this database's runs left behind, except for the given ones. */
+void
+progress_forget_others(List *kept_runs)
+{
+	dshash_seq_status scan;
+	Progress *progress;
+
+	attach();
+	dshash_seq_init(&scan, runs, true);
+	while ((progress = dshash_seq_next(&scan)) != NULL)
+	{
+		if (progress->database != MyDatabaseId || progress->worker_pid != 0 ||
+			runs_find(kept_runs, progress->run))
+			continue;
+		forget_tables(progress->run);
+		dshash_delete_current(&scan);
+	}
+	dshash_seq_term(&scan);
+}

@@ -1,0 +1,76 @@
+/* Each run's live state and counters. They outlast a worker, but not the server. */
+#ifndef CDC_PROGRESS_H
+#define CDC_PROGRESS_H
+
+#include "datatype/timestamp.h"
+#include "port/atomics.h"
+
+#include "catalog/run.h"
+#include "shipper/frame.h"
+
+/* What a worker that has ended asks of the controller. */
+typedef enum Outcome
+{
+	OUTCOME_RETRY,		  /* start another after a while */
+	OUTCOME_RESTART,	  /* start another at once */
+	OUTCOME_SLOT_CREATED, /* record that first */
+	OUTCOME_FAILED,		  /* another would fail the same way */
+	OUTCOME_SLOT_LOST,
+} Outcome;
+
+typedef struct Progress
+{
+	RunId run;
+	Oid database;
+	int worker_pid;
+	int shipper_pid;
+	Outcome outcome;
+
+	/* What the destination has stored. */
+	Checkpoint checkpoint;
+	TimestampTz complete_as_of; /* everything that committed before this */
+	uint64 events;
+	uint64 bytes;
+
+	/* What holds delivery up, or empty. */
+	char error[2048];
+	char failed_event[EVENT_ID_BYTES];
+} Progress;
+
+typedef enum TableCounter
+{
+	COUNT_INSERTS,
+	COUNT_UPDATES,
+	COUNT_DELETES,
+	COUNT_TRUNCATES,
+	TABLE_COUNTERS
+} TableCounter;
+
+typedef struct TableKey
+{
+	RunId run;
+	uint64 relid; /* this wide so that the key has no padding */
+} TableKey;
+
+/* Only the run's worker writes these. */
+typedef struct TableProgress
+{
+	TableKey key;
+	pg_atomic_uint64 counts[TABLE_COUNTERS];
+	pg_atomic_uint64 last_commit_time;
+} TableProgress;
+
+/* Only one entry can be locked at a time. Unlocking wakes all who wait for progress. */
+extern Progress *progress_lock(RunId run);
+extern void progress_unlock(Progress *progress);
+extern void progress_set_error(Progress *progress, const char *message, const char *event);
+
+extern Progress progress_read(RunId run);
+extern bool progress_await(RunId run, bool (*done)(const Progress *progress, void *arg), void *arg,
+						   long timeout_ms);
+
+extern TableProgress *progress_of_table(RunId run, Oid relid);
+extern TableProgress progress_read_table(RunId run, Oid relid);
+extern void progress_forget_others(List *kept_runs);
+
+#endif

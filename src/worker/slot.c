@@ -1,0 +1,134 @@
+/* The replication slots of runs. */
+#include "postgres.h"
+
+#include "access/xlogutils.h"
+#include "miscadmin.h"
+#include "replication/logical.h"
+
+#include "catalog/store.h"
+#include "compat.h"
+#include "worker/slot.h"
+
+#define ALLOW_LIST "output_plugin_libraries"
+
+/*
+ * Recent minor releases load only the output plugins on a list. Naming ours for this process
+ * alone spares the user a setting, and gives other replication roles nothing.
+ */
+void
+slot_allow_plugin(GucAction action)
+{
+	if (GetConfigOption(ALLOW_LIST, true, false))
+		set_config_option(ALLOW_LIST, EXTENSION_NAME, PGC_SUSET, PGC_S_SESSION, action, true, 0,
+						  false);
+}
+
+/* Waits for the transactions that are writing now. The caller's must not have written. */
+void
+slot_create(const char *name)
+{
+	CheckLogicalDecodingRequirements();
+
+	/* Until it is made persistent, releasing the slot drops it. */
+	compat_slot_create(name);
+	PG_TRY();
+	{
+		LogicalDecodingContext *context = CreateInitDecodingContext(
+			EXTENSION_NAME, NIL, false, InvalidXLogRecPtr,
+			XL_ROUTINE(.page_read = read_local_xlog_page, .segment_open = wal_segment_open,
+					   .segment_close = wal_segment_close),
+			NULL, NULL, NULL);
+
+		DecodingContextFindStartpoint(context);
+		FreeDecodingContext(context);
+		ReplicationSlotPersist();
+	}
+	PG_FINALLY();
+	{
+		if (MyReplicationSlot)
+			ReplicationSlotRelease();
+	}
+	PG_END_TRY();
+}
+
+/* Returns RunSlots for this database's slots that have our plugin and a run's kind of name. */
+List *
+slots_of_runs(void)
+{
+	List *found = NIL;
+
+	LWLockAcquire(ReplicationSlotControlLock, LW_SHARED);
+	for (int i = 0; i < max_replication_slots; i++)
+	{
+		ReplicationSlot *slot = &ReplicationSlotCtl->replication_slots[i];
+		ReplicationSlot seen;
+		RunSlot *entry;
+		RunId run;
+
+		if (!slot->in_use)
+			continue;
+		SpinLockAcquire(&slot->mutex);
+		seen = *slot;
+		SpinLockRelease(&slot->mutex);
+		if (seen.data.database != MyDatabaseId ||
+			strcmp(NameStr(seen.data.plugin), EXTENSION_NAME) != 0 ||
+			!run_id_of_slot(NameStr(seen.data.name), &run))
+			continue;
+
+		entry = palloc(sizeof(RunSlot));
+		*entry = (RunSlot){run, pstrdup(NameStr(seen.data.name)), seen.active_pid,
+						   compat_slot_is_invalidated(&seen)};
+		found = lappend(found, entry);
+	}
+	LWLockRelease(ReplicationSlotControlLock);
+	return found;
+}
+
+RunSlot *
+slot_of_run(RunId run)
+{
+	List *slots = slots_of_runs();
+	ListCell *cell;
+
+	foreach (cell, slots)
+		if (((RunSlot *) lfirst(cell))->run == run)
+			return lfirst(cell);
+	return NULL;
+}
+
+/*
+ * Returns false if another process is using the slot. This runs after commits and during aborts,
+ * where an error would be fatal: so the slot is claimed by hand, which makes acquiring it certain,
+ * and dropped as an ephemeral one, which only warns if it cannot be.
+ */
+bool
+slot_drop_if_idle(const char *name)
+{
+	ReplicationSlot *slot;
+	bool claimed = false;
+
+	if (max_replication_slots == 0)
+		return true;
+
+	LWLockAcquire(ReplicationSlotControlLock, LW_SHARED);
+	slot = SearchNamedReplicationSlot(name, false);
+	if (slot && MyReplicationSlot == NULL)
+	{
+		SpinLockAcquire(&slot->mutex);
+		claimed = slot->active_pid == 0;
+		if (claimed)
+		{
+			slot->active_pid = MyProcPid;
+			slot->data.persistency = RS_EPHEMERAL;
+		}
+		SpinLockRelease(&slot->mutex);
+	}
+	LWLockRelease(ReplicationSlotControlLock);
+
+	if (claimed)
+	{
+		compat_slot_acquire(name);
+		ReplicationSlotRelease();
+	}
+	return claimed || slot == NULL;
+}

@@ -1,0 +1,196 @@
+/* A worker's main loop: reads the WAL, and drives the output plugin into the outbox. */
+#include "postgres.h"
+
+#include "access/xlog.h"
+#include "access/xlogutils.h"
+#include "miscadmin.h"
+#include "nodes/makefuncs.h"
+#include "pgstat.h"
+#include "replication/decode.h"
+#include "storage/ipc.h"
+#include "utils/inval.h"
+#include "utils/timestamp.h"
+
+#include "capture/plugin.h"
+#include "worker/outbox.h"
+#include "worker/process.h"
+#include "worker/progress.h"
+#include "worker/shared.h"
+#include "worker/stream.h"
+#include "worker/wal_wait.h"
+
+/* While there is a backlog, the outbox is attended to at least this often. */
+#define PAGES_PER_FLUSH 128
+
+static RunId run_id;
+static Link *shipper;
+static StringInfo shipper_hello;
+static bool restarting = false;
+
+/* How many configuration changes the transaction that is being replayed has taken in. */
+static uint64 changes_seen;
+
+bool
+stream_wants_restart(void)
+{
+	return restarting;
+}
+
+static void
+restart(void)
+{
+	restarting = true;
+	proc_exit(0);
+}
+
+/*
+ * Configuration is reloaded between transactions. A worker that is stuck inside one would never
+ * get there, and the change may be the very thing that it is waiting for.
+ */
+static void
+restart_if_reconfigured(void)
+{
+	if (pg_atomic_read_u64(&shared->changes) != changes_seen)
+		restart();
+}
+
+static void
+take_configuration(const Pipeline *pipeline)
+{
+	StringInfo hello = link_hello(pipeline);
+
+	if (hello->len != shipper_hello->len ||
+		memcmp(hello->data, shipper_hello->data, hello->len) != 0)
+		restart();
+	outbox_set_limit(pipeline->options->queue_size);
+}
+
+static void
+count_change(TableProgress *table, const Transaction *transaction, ChangeOp op)
+{
+	pg_atomic_uint64 *count = &table->counts[op == OP_UPDATE	 ? COUNT_UPDATES
+											 : op == OP_DELETE	 ? COUNT_DELETES
+											 : op == OP_TRUNCATE ? COUNT_TRUNCATES
+																 : COUNT_INSERTS];
+
+	pg_atomic_write_u64(count, pg_atomic_read_u64(count) + 1);
+	pg_atomic_write_u64(&table->last_commit_time, transaction->commit_time);
+}
+
+static void
+change_done(const Transaction *transaction, const Change *change, CapturedRelation *relation)
+{
+	if (relation->host_data == NULL)
+		relation->host_data = progress_of_table(run_id, relation->rule.relid);
+	count_change(relation->host_data, transaction, change->op);
+	outbox_reach_change(transaction, change->ordinal);
+}
+
+/* The server's own reader would poll every millisecond, and attend to nothing meanwhile. */
+static void
+wait_for_wal(XLogRecPtr wanted)
+{
+	for (;;)
+	{
+		TimestampTz now = GetCurrentTimestamp();
+		long timeout_ms;
+
+		if (GetFlushRecPtr(NULL) >= wanted)
+			return;
+		outbox_reach_time(now);
+		outbox_flush();
+
+		timeout_ms = wal_wait_begin(wanted);
+		if (timeout_ms > 0)
+			link_wait(shipper, timeout_ms);
+		wal_wait_end();
+		process_reload_settings();
+	}
+}
+
+static int
+read_page(XLogReaderState *reader, XLogRecPtr page, int length, XLogRecPtr record, char *buffer)
+{
+	static unsigned pages_read = 0;
+
+	if (++pages_read % PAGES_PER_FLUSH == 0)
+	{
+		outbox_flush();
+		process_reload_settings();
+		pgstat_report_stat(false);
+	}
+	wait_for_wal(page + length);
+	return read_local_xlog_page(reader, page, length, record, buffer);
+}
+
+/* The slot knows whole transactions. An earlier worker may have left how far into the next. */
+static Checkpoint
+starting_checkpoint(void)
+{
+	Checkpoint checkpoint = progress_read(run_id).checkpoint;
+
+	checkpoint.version = CHECKPOINT_VERSION;
+	checkpoint.run = run_id;
+	checkpoint.lsn = MyReplicationSlot->data.confirmed_flush;
+	return checkpoint;
+}
+
+static LogicalDecodingContext *
+begin_decoding(const Run *run)
+{
+	Checkpoint start = starting_checkpoint();
+	List *options = list_make1(makeDefElem("pipeline", (Node *) makeString(run->pipeline), -1));
+	CaptureHost host = {.resume_commit_lsn = start.commit_lsn,
+						.resume_ordinal = start.ordinal,
+						.change_done = change_done,
+						.reloaded = take_configuration};
+	LogicalDecodingContext *context;
+	const Pipeline *pipeline;
+	Progress *progress;
+
+	CheckLogicalDecodingRequirements();
+	context =
+		CreateDecodingContext(InvalidXLogRecPtr, options, false,
+							  XL_ROUTINE(.page_read = read_page, .segment_open = wal_segment_open,
+										 .segment_close = wal_segment_close),
+							  NULL, NULL, NULL);
+	pipeline = plugin_pipeline(context);
+
+	shipper_hello = link_hello(pipeline);
+	link_start(shipper, pipeline);
+	progress = progress_lock(run_id);
+	progress->shipper_pid = shipper->pid;
+	progress_unlock(progress);
+
+	host.sink = outbox_open(run_id, shipper, start, restart_if_reconfigured);
+	outbox_set_limit(pipeline->options->queue_size);
+	plugin_attach_host(context, &host);
+
+	XLogBeginRead(context->reader, MyReplicationSlot->data.restart_lsn);
+	InvalidateSystemCaches();
+	return context;
+}
+
+void
+stream_run(const Run *run, Link *link)
+{
+	LogicalDecodingContext *context;
+
+	run_id = run->id;
+	shipper = link;
+	changes_seen = pg_atomic_read_u64(&shared->changes);
+	wal_wait_listen();
+	context = begin_decoding(run);
+
+	for (;;)
+	{
+		char *problem = NULL;
+
+		if (XLogReadRecord(context->reader, &problem) == NULL)
+			elog(ERROR, "could not read the WAL: %s", problem ? problem : "no record found");
+		changes_seen = pg_atomic_read_u64(&shared->changes);
+		LogicalDecodingProcessRecord(context, context->reader);
+		outbox_reach_position(context->reader->EndRecPtr);
+		CHECK_FOR_INTERRUPTS();
+	}
+}

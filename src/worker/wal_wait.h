@@ -1,0 +1,15 @@
+/* Wakes a database's workers when one of its transactions commits. */
+#ifndef CDC_WAL_WAIT_H
+#define CDC_WAL_WAIT_H
+
+#include "access/xlogdefs.h"
+
+extern void wal_wait_init(void);
+extern void wal_wait_wake(XLogRecPtr end);
+
+/* For a worker. */
+extern void wal_wait_listen(void);
+extern long wal_wait_begin(XLogRecPtr wanted);
+extern void wal_wait_end(void);
+
+#endif

@@ -1,0 +1,193 @@
+/*
+ * The process that runs one pipeline: its start, and each way in which it ends.
+ *
+ * It never recovers from an error. It says what happened and exits, and the next worker goes on
+ * from the checkpoint. A request to stop, an error and a change of settings thus share one path.
+ */
+#include "postgres.h"
+
+#include <signal.h>
+
+#include "access/xact.h"
+#include "miscadmin.h"
+#include "pgstat.h"
+#include "replication/slot.h"
+#include "storage/ipc.h"
+#include "utils/memutils.h"
+
+#include "compat.h"
+#include "worker/outbox.h"
+#include "worker/process.h"
+#include "worker/progress.h"
+#include "worker/shared.h"
+#include "worker/slot.h"
+#include "worker/stream.h"
+#include "worker/worker.h"
+
+/* Shutdown waits for this. */
+#define DRAIN_MS 1000
+
+static Run *run;
+static Link shipper;
+static Outcome outcome = OUTCOME_RETRY;
+static char *failure = NULL;
+
+BackgroundWorker
+worker_describe(const Run *described)
+{
+	BackgroundWorker worker = process_describe("worker", "cdc_worker_main", MyDatabaseId);
+
+	snprintf(worker.bgw_name, sizeof(worker.bgw_name), "%s for pipeline %s", worker.bgw_type,
+			 described->pipeline);
+	memcpy(worker.bgw_extra, &described->id, sizeof(RunId));
+	return worker;
+}
+
+/* Returns false if the run has no worker. */
+bool
+worker_ask_to_stop(RunId stopped)
+{
+	int pid = progress_read(stopped).worker_pid;
+
+	if (pid != 0)
+		kill(pid, SIGTERM);
+	return pid != 0;
+}
+
+/* An error in here ends only this callback. */
+static void
+drain(int code, Datum arg)
+{
+	outbox_drain(DRAIN_MS);
+	if (MyReplicationSlot && MyReplicationSlot->data.persistency == RS_PERSISTENT)
+		ReplicationSlotSave();
+}
+
+/* The slot is free by the time that anyone sees the worker gone. */
+static void
+sign_off(int code, Datum arg)
+{
+	Progress *progress;
+
+	link_stop(&shipper);
+	LWLockReleaseAll();
+	if (MyReplicationSlot)
+		ReplicationSlotRelease();
+
+	progress = progress_lock(run->id);
+	progress->worker_pid = progress->shipper_pid = 0;
+	progress->outcome = stream_wants_restart() ? OUTCOME_RESTART : outcome;
+	if (failure)
+		progress_set_error(progress, failure, shipper.failed_event);
+	progress_unlock(progress);
+	shared_wake_controller();
+}
+
+/* Returns false if the run is not to have a worker after all, or has one. */
+static bool
+sign_on(RunId id)
+{
+	bool wanted;
+
+	StartTransactionCommand();
+	run_lock(id, true);
+	MemoryContextSwitchTo(TopMemoryContext);
+	run = runs_find(runs_load(), id);
+	wanted = run && run->active && progress_read(id).worker_pid == 0;
+	if (wanted)
+	{
+		Progress *progress = progress_lock(id);
+
+		progress->worker_pid = MyProcPid;
+		progress_unlock(progress);
+		before_shmem_exit(sign_off, 0);
+		before_shmem_exit(drain, 0);
+	}
+	CommitTransactionCommand();
+	MemoryContextSwitchTo(TopMemoryContext);
+	return wanted;
+}
+
+static void
+name_pipeline_in_log(void *arg)
+{
+	errcontext("pipeline \"%s\"", run->pipeline);
+}
+
+static void
+work(void)
+{
+	const RunSlot *slot = slot_of_run(run->id);
+
+	slot_allow_plugin(GUC_ACTION_SET);
+
+	/* Nothing is sent until the controller has recorded that the slot exists. */
+	if (!run->slot_created)
+	{
+		if (slot == NULL)
+			slot_create(run->slot_name);
+		outcome = OUTCOME_SLOT_CREATED;
+		return;
+	}
+
+	if (slot == NULL || slot->invalidated)
+	{
+		outcome = OUTCOME_SLOT_LOST;
+		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+				errmsg("replication slot \"%s\" %s, so changes have been lost", run->slot_name,
+					   slot ? "was invalidated" : "no longer exists"),
+				errhint("cdc.start() begins a new run, which does not fill the gap."));
+	}
+	compat_slot_acquire(run->slot_name);
+	stream_run(run, &shipper);
+}
+
+/* These come from the data or the configuration, and would come again. */
+static bool
+is_lasting(const ErrorData *error)
+{
+	int category = ERRCODE_TO_CATEGORY(error->sqlerrcode);
+
+	return shipper.failure_is_lasting || category == ERRCODE_DATA_EXCEPTION ||
+		   category == ERRCODE_PROGRAM_LIMIT_EXCEEDED ||
+		   error->sqlerrcode == ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE;
+}
+
+static void
+note_failure(void)
+{
+	ErrorData *error;
+
+	MemoryContextSwitchTo(TopMemoryContext);
+	error = CopyErrorData();
+	failure = psprintf("%s.%s%s%s%s", error->message, error->detail ? " " : "",
+					   error->detail ? error->detail : "", error->hint ? " " : "",
+					   error->hint ? error->hint : "");
+	if (outcome == OUTCOME_RETRY && is_lasting(error))
+		outcome = OUTCOME_FAILED;
+}
+
+void
+cdc_worker_main(Datum database)
+{
+	static ErrorContextCallback context = {.callback = name_pipeline_in_log};
+	RunId id;
+
+	memcpy(&id, MyBgworkerEntry->bgw_extra, sizeof(id));
+	process_begin(DatumGetObjectId(database));
+	if (!sign_on(id))
+		return;
+
+	error_context_stack = &context;
+	pgstat_report_appname(run->pipeline);
+	PG_TRY();
+	{
+		work();
+	}
+	PG_CATCH();
+	{
+		note_failure();
+		PG_RE_THROW();
+	}
+	PG_END_TRY();
+}
