@@ -2,13 +2,15 @@
  * null_plugin.c
  *		An output plugin that emits nothing, to measure what decoding itself costs.
  *
- * A notice at the end gives the number of changes that it saw.
+ * A notice at the end gives the number of changes that it saw in schema public.
  */
 #include "postgres.h"
 
+#include "catalog/pg_namespace.h"
 #include "fmgr.h"
 #include "replication/logical.h"
 #include "replication/output_plugin.h"
+#include "utils/rel.h"
 
 PG_MODULE_MAGIC;
 
@@ -32,7 +34,8 @@ static void
 null_change(LogicalDecodingContext *ctx, ReorderBufferTXN *txn, Relation relation,
 			ReorderBufferChange *change)
 {
-	changes++;
+	if (RelationGetNamespace(relation) == PG_PUBLIC_NAMESPACE)
+		changes++;
 }
 
 static void
