@@ -1,5 +1,7 @@
 """The slot retains no WAL that it need not, and its loss is never silent."""
 
+from contextlib import suppress
+
 import psycopg
 import pytest
 
@@ -48,14 +50,16 @@ def test_pipeline_fails_and_stays_failed_after(lose, server, db, broker, pipelin
     lose(db, slot)
 
     def resume():
-        pipeline.call("resume")
+        # It is refused once the loss has been noticed.
+        with suppress(psycopg.errors.ObjectNotInPrerequisiteState):
+            pipeline.call("resume")
 
     for attempt, id in [(resume, 2), (resume, 3), (server.restart, 4)]:
         attempt()
         crates.insert(db, [id])
         wait_until("the pipeline has failed", lambda: pipeline.status().state == "FAILED")
         assert slot in pipeline.status().last_error
-        with pytest.raises(psycopg.Error, match=slot):
+        with pytest.raises(psycopg.Error, match="has failed"):
             pipeline.wait()
 
     assert broker.count(pipeline.topic("crates")) == 1
