@@ -47,7 +47,8 @@ def test_shipper_segfault_disturbs_no_session(db, pipeline):
     assert "terminating any other active server processes" not in db.server.log()
 
 
-def test_restart_within_a_copy_skips_no_row_and_keeps_event_ids(db, broker):
+@pytest.mark.parametrize("fault", [faults.terminate_worker, faults.crash_server])
+def test_restart_within_a_copy_skips_no_row_and_keeps_event_ids(fault, db, broker):
     """Rows of a COPY share LSNs, so a position that is only an LSN cannot tell them apart."""
     rows = 100_000
     pipeline = Pipeline(db, broker, "crates", schemas=False, queue_size="1MB")
@@ -67,7 +68,7 @@ def test_restart_within_a_copy_skips_no_row_and_keeps_event_ids(db, broker):
         with db.connect() as session, session.cursor().copy("COPY crates (id) FROM STDIN") as copy:
             copy.write("".join(f"{id}\n" for id in range(1, rows + 1)))
         assert wait_until("delivery has begun", delivered_in_short_steps) < rows
-        faults.terminate_worker(pipeline)
+        fault(pipeline)
     finally:
         with suppress(ProcessLookupError):
             os.kill(shipper, signal.SIGCONT)
@@ -78,7 +79,9 @@ def test_restart_within_a_copy_skips_no_row_and_keeps_event_ids(db, broker):
         event_ids[record.key["id"]].add(record.id)
 
     assert event_ids.keys() == set(range(rows + 1))
-    assert len(records) > len(event_ids), "nothing was replayed"
+    # A new worker resumes within the transaction, but a new server has to send it all again.
+    if fault is faults.crash_server:
+        assert len(records) > len(event_ids)
     assert all(len(ids) == 1 for ids in event_ids.values())
     in_source_order = [event_ids[id].pop() for id in range(rows + 1)]
     assert in_source_order == sorted(set(in_source_order))
