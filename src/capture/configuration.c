@@ -11,7 +11,6 @@
  */
 #include "postgres.h"
 
-#include "access/xact.h"
 #include "commands/dbcommands.h"
 #include "miscadmin.h"
 #include "storage/lmgr.h"
@@ -52,17 +51,12 @@ load_pipeline(Configuration *configuration)
 	mark_as_decoding(was_decoding);
 }
 
-/* For the startup callback. Allocates in the current memory context. */
+/* Needs a transaction. Allocates in the current memory context. */
 Configuration *
 configuration_create(List *plugin_options)
 {
 	MemoryContext memory = CurrentMemoryContext;
 	Configuration *configuration = palloc0(sizeof(Configuration));
-	bool own_transaction = !IsTransactionState();
-
-	if (own_transaction)
-		StartTransactionCommand();
-	MemoryContextSwitchTo(memory);
 
 	configuration->database_name = get_database_name(MyDatabaseId);
 	configuration->plugin_options = plugin_options;
@@ -78,9 +72,6 @@ configuration_create(List *plugin_options)
 		configuration->stale = true;
 	}
 
-	if (own_transaction)
-		CommitTransactionCommand();
-	MemoryContextSwitchTo(memory);
 	return configuration;
 }
 

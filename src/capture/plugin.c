@@ -1,6 +1,7 @@
 /* The output plugin's callbacks: they turn what decoding replays into Changes. */
 #include "postgres.h"
 
+#include "access/xact.h"
 #include "replication/origin.h"
 #include "utils/memutils.h"
 #include "utils/rel.h"
@@ -28,11 +29,16 @@ typedef struct Capture
 static void
 capture_startup(LogicalDecodingContext *context, OutputPluginOptions *output, bool creating_slot)
 {
+	bool own_transaction = !IsTransactionState();
 	Capture *capture;
 
 	output->output_type = standalone_output_type();
 	if (creating_slot)
 		return;
+
+	if (own_transaction)
+		StartTransactionCommand();
+	MemoryContextSwitchTo(context->context);
 
 	capture = palloc0(sizeof(Capture));
 	capture->change_memory =
@@ -42,6 +48,10 @@ capture_startup(LogicalDecodingContext *context, OutputPluginOptions *output, bo
 	capture->host.sink = standalone_sink(context, capture->configuration->options->output);
 	source_init(&capture->source, capture->configuration->database_name);
 	context->output_plugin_private = capture;
+
+	if (own_transaction)
+		CommitTransactionCommand();
+	MemoryContextSwitchTo(context->context);
 }
 
 const Pipeline *

@@ -141,10 +141,10 @@ put_twos_complement(StringInfo out, BigInteger *number, bool negative)
 static void
 put_unscaled(StringInfo out, const Decimal *decimal, int scale)
 {
-	uint32 small[SMALL_LIMBS];
+	uint32 small[SMALL_LIMBS] = {0};
 	int digits = decimal->ngroups == 0 ? 0 : GROUP_DIGITS * (decimal->weight + 1) + scale;
 	int room = digits / 9 + 2;
-	BigInteger number = {room <= SMALL_LIMBS ? small : palloc(room * sizeof(uint32)), 0};
+	BigInteger number = {room <= SMALL_LIMBS ? small : palloc0(room * sizeof(uint32)), 0};
 
 	for (int i = 0; digits > 0; i++, digits -= GROUP_DIGITS)
 	{
