@@ -30,6 +30,10 @@ CREATE TABLE samples AS
            ((random() - 0.5) * 10 ^ floor(random() * 40 - 20))::float8 AS double,
            ((random() - 0.5) * 10 ^ floor(random() * 20 - 10))::float4 AS single,
            pg_temp.characters() AS string,
+           CASE id % 10 WHEN 0 THEN to_jsonb(free) WHEN 1 THEN to_jsonb(pg_temp.characters())
+           ELSE jsonb_build_array(free, NULL, true, '{}'::jsonb, '[]'::jsonb, (
+               SELECT jsonb_object_agg(pg_temp.characters() || n, ARRAY[n * 0.001, id])
+               FROM generate_series(1, id % 40) n)) END AS document,
            to_timestamp(random() * 2e11 - 6e10) AS instant
     FROM (SELECT id, (CASE WHEN random() < 0.5 THEN '-' ELSE '' END || pg_temp.digits(id % 200)
                       || '.' || pg_temp.digits(id % 30) || 'e' || id % 21 - 10)::numeric AS free
@@ -44,6 +48,7 @@ SELECT count(*),
        bool_and((sent ->> 'double')::float8 = double) AS double,
        bool_and((sent ->> 'single')::float4 = single) AS single,
        bool_and(sent ->> 'string' = string) AS string,
+       bool_and(sent ->> 'document' = document::text) AS document,
        bool_and((sent ->> 'instant')::timestamptz = instant) AS instant
 FROM (SELECT value::json -> 'after' AS sent FROM cdc.preview('p', 'samples', 3000)) messages
 JOIN samples ON id = (sent ->> 'id')::int;

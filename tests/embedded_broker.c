@@ -13,17 +13,21 @@
  * The mock creates any topic that is asked for, with four partitions, and
  * keeps only the last 5 MiB of each.
  */
+#include <netinet/in.h>
+#include <netinet/tcp.h>
 #include <signal.h>
 #include <spawn.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/socket.h>
 #include <sys/wait.h>
 
 #include <librdkafka/rdkafka.h>
 #include <librdkafka/rdkafka_mock.h>
 
 #define BROKER_ID 1
+#define HIGHEST_DESCRIPTOR 64
 
 extern char **environ;
 
@@ -39,6 +43,20 @@ announce(const char *line)
 {
 	puts(line);
 	fflush(stdout);
+}
+
+/*
+ * Kafka turns Nagle's algorithm off.  The mock does not, so an acknowledgement
+ * can be held for 40 ms.  It does not tell its listening socket, from which
+ * connections inherit the setting, so every descriptor is tried.
+ */
+static void
+answer_without_delay(void)
+{
+	int on = 1;
+
+	for (int descriptor = 3; descriptor <= HIGHEST_DESCRIPTOR; descriptor++)
+		setsockopt(descriptor, IPPROTO_TCP, TCP_NODELAY, &on, sizeof(on));
 }
 
 static rd_kafka_mock_cluster_t *
@@ -58,6 +76,7 @@ start_cluster(void)
 	cluster = rd_kafka_mock_cluster_new(client, 1);
 	if (cluster == NULL)
 		fail("could not create the cluster", "see librdkafka's message");
+	answer_without_delay();
 	return cluster;
 }
 

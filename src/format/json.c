@@ -82,23 +82,56 @@ put_escape(StringInfo out, const uint8 *text, int length)
 	return taken;
 }
 
-void
-json_put_utf8(StringInfo out, const char *text, int length)
+/* The server's escape, escaped once more. Its hex digits are in lower case. */
+static int
+put_nested_escape(StringInfo out, const uint8 *text, int length)
+{
+	char last;
+
+	if (IS_HIGHBIT_SET(text[0]))
+		return put_escape(out, text, length);
+	put_text(out, text[0] == '"' || text[0] == '\\' ? "\\\\" : "\\");
+	put_escape(out, text, length);
+	last = out->data[out->len - 1];
+	out->data[out->len - 1] = (char) pg_ascii_tolower(last);
+	return 1;
+}
+
+static inline void
+put_escaped(StringInfo out, const char *text, int length,
+			int (*escape)(StringInfo, const uint8 *, int))
 {
 	const uint8 *from = (const uint8 *) text;
 
-	put_char(out, '"');
 	while (length > 0)
 	{
 		int taken = copy_plain(put_reserve(out, length), from, length);
 
 		out->len += taken;
 		if (taken < length)
-			taken += put_escape(out, from + taken, length - taken);
+			taken += escape(out, from + taken, length - taken);
 		from += taken;
 		length -= taken;
 	}
+}
+
+void
+json_put_utf8(StringInfo out, const char *text, int length)
+{
 	put_char(out, '"');
+	put_escaped(out, text, length, put_escape);
+	put_char(out, '"');
+}
+
+/* A string as the server's JSON has it, within a document that itself stands in a string. */
+void
+json_put_nested_string(StringInfo out, const char *server_text, int length)
+{
+	const char *text = utf8_from_server(server_text, &length);
+
+	put_text(out, "\\\"");
+	put_escaped(out, text, length, put_nested_escape);
+	put_text(out, "\\\"");
 }
 
 void
@@ -175,6 +208,21 @@ put_java_float(StringInfo out, const char *text)
 	}
 }
 
+/* In this range the server writes no exponent either, and at most the fraction is missing. */
+static inline void
+put_shortest(StringInfo out, char *text, int length, double magnitude)
+{
+	if (magnitude > 0.002 && magnitude < 1e5)
+	{
+		put_bytes(out, text, length);
+		if (magnitude == (int) magnitude)
+			put_text(out, ".0");
+		return;
+	}
+	text[length] = '\0';
+	put_java_float(out, text);
+}
+
 static void
 put_not_finite(StringInfo out, double number)
 {
@@ -191,8 +239,7 @@ json_put_float4(StringInfo out, float4 number)
 		put_not_finite(out, number);
 		return;
 	}
-	float_to_shortest_decimal_buf(number, text);
-	put_java_float(out, text);
+	put_shortest(out, text, float_to_shortest_decimal_bufn(number, text), fabsf(number));
 }
 
 void
@@ -205,6 +252,5 @@ json_put_float8(StringInfo out, float8 number)
 		put_not_finite(out, number);
 		return;
 	}
-	double_to_shortest_decimal_buf(number, text);
-	put_java_float(out, text);
+	put_shortest(out, text, double_to_shortest_decimal_bufn(number, text), fabs(number));
 }

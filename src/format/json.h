@@ -9,6 +9,8 @@
 #include "lib/stringinfo.h"
 #include "utils/builtins.h"
 
+#define SHORT_TEXT_BYTES 32
+
 /* Returns where up to "size" bytes can be written. The caller advances out->len. */
 static inline char *
 put_reserve(StringInfo out, int size)
@@ -38,10 +40,28 @@ put_text(StringInfo out, const char *text)
 	put_bytes(out, text, (int) strlen(text));
 }
 
+/* A short text is copied with a fixed size, which takes no call. */
 static inline void
 put_buffer(StringInfo out, const StringInfoData *text)
 {
-	put_bytes(out, text->data, text->len);
+	if (text->len <= SHORT_TEXT_BYTES && text->maxlen >= SHORT_TEXT_BYTES)
+	{
+		memcpy(put_reserve(out, SHORT_TEXT_BYTES), text->data, SHORT_TEXT_BYTES);
+		out->len += text->len;
+	}
+	else
+		put_bytes(out, text->data, text->len);
+}
+
+/* Exactly so many digits, which must be enough. */
+static inline void
+put_padded(StringInfo out, uint32 number, int width)
+{
+	char *digits = put_reserve(out, width);
+
+	for (int i = width - 1; i >= 0; i--, number /= 10)
+		digits[i] = (char) ('0' + number % 10);
+	out->len += width;
 }
 
 static inline void
@@ -62,6 +82,7 @@ put_end(StringInfo out)
 
 extern void json_put_utf8(StringInfo out, const char *text, int length);
 extern void json_put_string(StringInfo out, const char *server_text, int length);
+extern void json_put_nested_string(StringInfo out, const char *server_text, int length);
 extern void json_put_cstring(StringInfo out, const char *server_text);
 extern void json_put_base64(StringInfo out, const void *bytes, int size);
 extern void json_put_float4(StringInfo out, float4 number);

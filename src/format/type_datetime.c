@@ -23,14 +23,6 @@ declared_digits(const Encoder *encoder)
 	return encoder->typmod < 0 ? MICRO_DIGITS : encoder->typmod;
 }
 
-static inline void
-put_padded(StringInfo out, uint32 number, int width)
-{
-	char *end = pg_ultostr_zeropad(put_reserve(out, MAXINT8LEN), number, width);
-
-	out->len = (int) (end - out->data);
-}
-
 /* ISO 8601 counts years astronomically, as j2date does: 1 BC is year 0. */
 static void
 put_iso_date(StringInfo out, int days)
@@ -42,7 +34,10 @@ put_iso_date(StringInfo out, int days)
 	j2date(days + POSTGRES_EPOCH_JDATE, &year, &month, &day);
 	if (year < 0 || year > 9999)
 		put_char(out, year < 0 ? '-' : '+');
-	put_padded(out, abs(year), 4);
+	if (year > 9999)
+		put_integer(out, year);
+	else
+		put_padded(out, abs(year), 4);
 	put_char(out, '-');
 	put_padded(out, month, 2);
 	put_char(out, '-');

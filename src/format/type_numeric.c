@@ -17,6 +17,8 @@
 #define FORM_SHORT 0x8000
 #define FORM_SPECIAL 0xC000
 #define SHORT_NEGATIVE 0x2000
+#define SHORT_SCALE_MASK 0x1F80
+#define SHORT_SCALE_SHIFT 7
 #define SHORT_WEIGHT_NEGATIVE 0x0040
 #define SHORT_WEIGHT_MASK 0x003F
 #define GROUP_DIGITS 4
@@ -28,6 +30,7 @@ typedef struct Decimal
 {
 	bool negative;
 	int weight;
+	int shown_scale;
 	int ngroups;
 	const char *groups; /* int16s, perhaps unaligned */
 } Decimal;
@@ -54,7 +57,7 @@ read_int16(const char *array, int index)
 static bool
 decimal_read(Decimal *decimal, Datum value)
 {
-	struct varlena *stored = PG_DETOAST_DATUM_PACKED(value);
+	const struct varlena *stored = packed_value(value);
 	const char *words = VARDATA_ANY(stored);
 	uint16 header = (uint16) read_int16(words, 0);
 	int header_words = 1;
@@ -65,15 +68,45 @@ decimal_read(Decimal *decimal, Datum value)
 	{
 		decimal->negative = (header & SHORT_NEGATIVE) != 0;
 		decimal->weight = (header & SHORT_WEIGHT_MASK) - (header & SHORT_WEIGHT_NEGATIVE);
+		decimal->shown_scale = (header & SHORT_SCALE_MASK) >> SHORT_SCALE_SHIFT;
 	}
 	else
 	{
 		decimal->negative = (header & FORM_MASK) == FORM_NEGATIVE;
 		decimal->weight = read_int16(words, header_words++);
+		decimal->shown_scale = header & ~FORM_MASK;
 	}
 	decimal->groups = words + header_words * sizeof(int16);
 	decimal->ngroups = (int) (VARSIZE_ANY_EXHDR(stored) / sizeof(int16)) - header_words;
 	return true;
+}
+
+static inline uint32
+decimal_group(const Decimal *decimal, int index)
+{
+	return index >= 0 && index < decimal->ngroups ? read_int16(decimal->groups, index) : 0;
+}
+
+/* As numeric_out writes it. */
+void
+put_numeric_text(StringInfo out, Datum finite)
+{
+	Decimal decimal = {0};
+
+	decimal_read(&decimal, finite);
+	if (decimal.negative)
+		put_char(out, '-');
+	put_integer(out, decimal.weight < 0 ? 0 : decimal_group(&decimal, 0));
+	for (int i = 1; i <= decimal.weight; i++)
+		put_padded(out, decimal_group(&decimal, i), GROUP_DIGITS);
+	if (decimal.shown_scale > 0)
+		put_char(out, '.');
+	for (int i = decimal.weight + 1, left = decimal.shown_scale; left > 0;
+		 i++, left -= GROUP_DIGITS)
+	{
+		put_padded(out, decimal_group(&decimal, i), GROUP_DIGITS);
+		out->len -= Max(GROUP_DIGITS - left, 0);
+	}
 }
 
 /* The least scale that holds the value exactly. It is negative for a multiple of ten. */
@@ -149,7 +182,7 @@ put_unscaled(StringInfo out, const Decimal *decimal, int scale)
 	for (int i = 0; digits > 0; i++, digits -= GROUP_DIGITS)
 	{
 		int used = Min(digits, GROUP_DIGITS);
-		uint32 group = i < decimal->ngroups ? read_int16(decimal->groups, i) : 0;
+		uint32 group = decimal_group(decimal, i);
 
 		if (used < GROUP_DIGITS)
 			group /= powers_of_ten[GROUP_DIGITS - used];

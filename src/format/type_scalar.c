@@ -1,14 +1,11 @@
 /* Encoders for booleans, integers, floats, strings and bytes. */
 #include "postgres.h"
 
-#include "utils/jsonb.h"
 #include "utils/uuid.h"
 
 #include "compat.h"
 #include "format/json.h"
 #include "format/types.h"
-
-#define JSON_NAME "io.debezium.data.Json"
 
 static bool
 encode_bool(StringInfo out, Datum value, Encoder *encoder)
@@ -94,7 +91,7 @@ setup_float8(Encoder *encoder, const Options *options)
 static bool
 encode_text(StringInfo out, Datum value, Encoder *encoder)
 {
-	text *string = DatumGetTextPP(value);
+	const text *string = packed_value(value);
 
 	json_put_string(out, VARDATA_ANY(string), (int) VARSIZE_ANY_EXHDR(string));
 	return true;
@@ -109,25 +106,7 @@ setup_text(Encoder *encoder, const Options *options)
 void
 setup_json(Encoder *encoder, const Options *options)
 {
-	encoder_define(encoder, encode_text, "string", JSON_NAME);
-}
-
-static bool
-encode_jsonb(StringInfo out, Datum value, Encoder *encoder)
-{
-	Jsonb *document = DatumGetJsonbP(value);
-	StringInfoData text;
-
-	initStringInfo(&text);
-	JsonbToCString(&text, &document->root, (int) VARSIZE(document));
-	json_put_string(out, text.data, text.len);
-	return true;
-}
-
-void
-setup_jsonb(Encoder *encoder, const Options *options)
-{
-	encoder_define(encoder, encode_jsonb, "string", JSON_NAME);
+	encoder_define(encoder, encode_text, "string", "io.debezium.data.Json");
 }
 
 static bool
@@ -152,18 +131,19 @@ setup_bytea(Encoder *encoder, const Options *options)
 static bool
 encode_uuid(StringInfo out, Datum value, Encoder *encoder)
 {
-	static const int group_bytes[] = {4, 2, 2, 2, 6};
-	const char *bytes = (const char *) DatumGetUUIDP(value)->data;
-	char *to = put_reserve(out, 2 * UUID_LEN + (int) lengthof(group_bytes) + 1);
+	static const uint8 places[UUID_LEN] = {1,  3,  5,  7,  10, 12, 15, 17,
+										   20, 22, 25, 27, 29, 31, 33, 35};
+	const uint8 *bytes = DatumGetUUIDP(value)->data;
+	int start = out->len;
+	char *text;
 
-	for (size_t i = 0; i < lengthof(group_bytes); i++)
+	put_text(out, "\"00000000-0000-0000-0000-000000000000\"");
+	text = out->data + start;
+	for (int i = 0; i < UUID_LEN; i++)
 	{
-		*to++ = i == 0 ? '"' : '-';
-		to += hex_encode(bytes, group_bytes[i], to);
-		bytes += group_bytes[i];
+		text[places[i]] = "0123456789abcdef"[bytes[i] >> 4];
+		text[places[i] + 1] = "0123456789abcdef"[bytes[i] & 0xF];
 	}
-	*to++ = '"';
-	out->len = (int) (to - out->data);
 	return true;
 }
 

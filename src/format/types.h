@@ -2,7 +2,19 @@
 #ifndef CDC_TYPES_H
 #define CDC_TYPES_H
 
+#include "compat.h"
 #include "format/encoder.h"
+
+/* PG_DETOAST_DATUM_PACKED, without the call for a value that is in place. */
+static inline const struct varlena *
+packed_value(Datum value)
+{
+	struct varlena *stored = (struct varlena *) DatumGetPointer(value);
+
+	return VARATT_IS_COMPRESSED(stored) || VARATT_IS_EXTERNAL(stored)
+			   ? pg_detoast_datum_packed(stored)
+			   : stored;
+}
 
 /* type_scalar.c */
 extern void setup_bool(Encoder *encoder, const Options *options);
@@ -15,9 +27,11 @@ extern void setup_text(Encoder *encoder, const Options *options);
 extern void setup_bytea(Encoder *encoder, const Options *options);
 extern void setup_uuid(Encoder *encoder, const Options *options);
 extern void setup_json(Encoder *encoder, const Options *options);
+/* type_jsonb.c */
 extern void setup_jsonb(Encoder *encoder, const Options *options);
 
 /* type_numeric.c */
+extern void put_numeric_text(StringInfo out, Datum finite);
 extern void setup_numeric(Encoder *encoder, const Options *options);
 
 /* type_datetime.c */

@@ -22,6 +22,7 @@
 #define TEXT_BYTES 1024
 #define TEXT_BUFFERS 8
 #define REPLY_BYTES (4 * TEXT_BYTES)
+#define KEPT_BUFFER_BYTES (1024 * 1024)
 #define KEPT_HEAP_BYTES (32 * 1024 * 1024)
 
 typedef struct Reply
@@ -91,7 +92,6 @@ acknowledge(void)
 		Batch *batch = oldest_batch;
 
 		oldest_batch = batch->next;
-		free(batch->data);
 		free(batch);
 		stored++;
 	}
@@ -167,6 +167,19 @@ shipper_alloc(size_t size)
 	return memory;
 }
 
+char *
+buffer_reserve(Buffer *buffer, size_t size)
+{
+	/* What one large message took is given back. */
+	if (buffer->data == NULL || size > buffer->size ||
+		(buffer->size > KEPT_BUFFER_BYTES && size <= KEPT_BUFFER_BYTES))
+	{
+		free(buffer->data);
+		*buffer = (Buffer){shipper_alloc(size), size};
+	}
+	return buffer->data;
+}
+
 int64_t
 shipper_milliseconds(void)
 {
@@ -183,15 +196,15 @@ require(bool well_formed)
 		shipper_fail((Failure){0}, "the shipper received a malformed frame");
 }
 
-/* The caller owns the payload. */
+/* Returns the payload. */
 static char *
-receive_frame(FrameHeader *header)
+receive_frame(FrameHeader *header, Buffer *buffer)
 {
 	char *payload;
 
 	transfer(header, sizeof(*header), false);
 	require(header->length <= FRAME_MAX_LENGTH);
-	payload = shipper_alloc(header->length);
+	payload = buffer_reserve(buffer, header->length);
 	transfer(payload, header->length, false);
 	return payload;
 }
@@ -255,8 +268,9 @@ answer_check(void)
 static void
 serve_worker(void)
 {
+	static Buffer buffer;
 	FrameHeader header;
-	char *payload = receive_frame(&header);
+	char *payload = receive_frame(&header, &buffer);
 
 	if (header.type == FRAME_BATCH)
 	{
@@ -264,7 +278,6 @@ serve_worker(void)
 		return;
 	}
 	require(header.type == FRAME_CHECK);
-	free(payload);
 	answer_check();
 }
 
@@ -272,14 +285,15 @@ serve_worker(void)
 static int
 shake_hands(void)
 {
-	static Settings settings;
+	static Buffer hello;
+	Settings settings;
 	Reply reply = {.header.type = FRAME_READY};
 	Checkpoint none = {0};
 	FrameHeader header;
 	const char *version;
 	int descriptor;
 
-	settings.pairs = receive_frame(&header);
+	settings.pairs = receive_frame(&header, &hello);
 	settings.length = header.length;
 	version = frame_find_pair(settings.pairs, settings.length, "version");
 	require(header.type == FRAME_HELLO && version != NULL);
@@ -305,6 +319,9 @@ main(void)
 	/* Batches come and go all the time; each trip to the kernel would cost its page faults. */
 	mallopt(M_MMAP_THRESHOLD, KEPT_HEAP_BYTES / 4);
 	mallopt(M_TRIM_THRESHOLD, KEPT_HEAP_BYTES);
+
+	/* Small blocks are merged as they are freed, so that the next ones lie in a row again. */
+	mallopt(M_MXFAST, 0);
 
 	inputs[1].fd = shake_hands();
 	for (;;)

@@ -13,14 +13,23 @@
 typedef struct Batch
 {
 	struct Batch *next;
-	char *data; /* what the spans point into */
+	Checkpoint checkpoint;
+
+	/* Good only during destination_send(). The spans point into the data. */
+	char *data;
 	const Message *messages;
 	size_t nmessages;
-	Checkpoint checkpoint;
 
 	/* The destination counts up what it takes on, and down what is durably stored. */
 	size_t pending;
 } Batch;
+
+/* Memory that is used again and again, and so stays in the processor's cache. */
+typedef struct Buffer
+{
+	char *data;
+	size_t size;
+} Buffer;
 
 /* The pairs of the worker's hello. They last as long as the process. */
 typedef struct Settings
@@ -58,6 +67,9 @@ extern void shipper_trouble(const char *message);
 extern void shipper_pause(int milliseconds);
 
 extern void *shipper_alloc(size_t size);
+
+/* Discards the contents. */
+extern char *buffer_reserve(Buffer *buffer, size_t size);
 extern int64_t shipper_milliseconds(void);
 
 /* Returns a buffer that is good until several more calls have been made. */

@@ -21,9 +21,6 @@ static const struct
 	{"enable.idempotence", "true"},
 	{"message.timeout.ms", "0"},
 
-	/* The Java client's partitioner, so that a key stays in the partition it had with Debezium. */
-	{"partitioner", "murmur2_random"},
-
 	/* We create topics ourselves, with the pipeline's options. */
 	{"allow.auto.create.topics", "false"},
 

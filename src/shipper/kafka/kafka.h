@@ -23,8 +23,18 @@ extern void deliveries_collect(void);
 
 /* topics.c: the first two wait, for ever if need be, until the topic exists */
 
-extern rd_kafka_topic_t *topic_open(const char *name, size_t length);
-extern int topic_count_partitions(rd_kafka_topic_t *topic);
-extern bool topic_may_need_keys(rd_kafka_topic_t *topic);
+typedef struct Topic
+{
+	const char *name;
+	size_t length;
+	rd_kafka_topic_t *handle;
+	size_t number;
+	int32_t partitions;
+	int64_t refreshed_at;
+} Topic;
+
+extern Topic *topic_open(const char *name, size_t length);
+extern void topic_refresh(Topic *topic);
+extern bool topic_may_need_keys(const Topic *topic);
 
 #endif

@@ -4,6 +4,7 @@
 #include "shipper/kafka/kafka.h"
 
 #define CHECK_TIMEOUT_MS 3000
+#define RUNS 64
 
 /* Refusals that will not pass by themselves, and the ways out. Any other is tried again. */
 static const struct
@@ -19,6 +20,18 @@ static const struct
 	{RD_KAFKA_RESP_ERR_INVALID_RECORD,
 	 "A compacted topic needs keys: give the table a key, or change the topic's cleanup.policy."},
 };
+
+typedef struct Routed
+{
+	const Message *message;
+	rd_kafka_topic_t *topic;
+	int32_t partition;
+	struct Routed *next;
+} Routed;
+
+static Buffer key_buffer;
+static Buffer value_buffer;
+static Buffer routes_buffer;
 
 static size_t unacknowledged;
 static bool progressed;
@@ -66,20 +79,18 @@ deliveries_collect(void)
 	}
 }
 
-/* Returns a part's bytes: in the batch if it has no prefix, or else in memory from malloc. */
+/* Returns a part's bytes: in the batch if it has no prefix, or else in the buffer. */
 static char *
-join(const Batch *batch, const MessagePart *part)
+join(const Batch *batch, const MessagePart *part, Buffer *buffer)
 {
-	char *joined;
-
 	if (!part->present)
 		return NULL;
 	if (part->prefix.length == 0)
 		return batch->data + part->body.offset;
-	joined = shipper_alloc(message_part_length(part));
-	memcpy(joined, batch->data + part->prefix.offset, part->prefix.length);
-	memcpy(joined + part->prefix.length, batch->data + part->body.offset, part->body.length);
-	return joined;
+	buffer_reserve(buffer, message_part_length(part));
+	memcpy(buffer->data, batch->data + part->prefix.offset, part->prefix.length);
+	memcpy(buffer->data + part->prefix.length, batch->data + part->body.offset, part->body.length);
+	return buffer->data;
 }
 
 static rd_kafka_headers_t *
@@ -96,20 +107,20 @@ make_headers(const Batch *batch, Span pairs)
 	return headers;
 }
 
-/* librdkafka copies the key, and takes over the headers and a joined value. */
+/* librdkafka takes over the headers. Its copy of the rest lies next to its own bookkeeping. */
 static void
 produce(Batch *batch, const Message *message, rd_kafka_topic_t *topic, int32_t partition)
 {
-	char *key = join(batch, &message->key);
-	char *value = join(batch, &message->value);
+	char *key = join(batch, &message->key, &key_buffer);
+	char *value = join(batch, &message->value, &value_buffer);
 	size_t key_length = key ? message_part_length(&message->key) : 0;
 	size_t value_length = value ? message_part_length(&message->value) : 0;
 	rd_kafka_headers_t *headers = make_headers(batch, message->headers);
-	rd_kafka_resp_err_t code = rd_kafka_producev(
-		client, RD_KAFKA_V_RKT(topic), RD_KAFKA_V_PARTITION(partition),
-		RD_KAFKA_V_KEY(key, key_length), RD_KAFKA_V_VALUE(value, value_length),
-		RD_KAFKA_V_MSGFLAGS(message->value.prefix.length ? RD_KAFKA_MSG_F_FREE : 0),
-		RD_KAFKA_V_HEADERS(headers), RD_KAFKA_V_OPAQUE(batch), RD_KAFKA_V_END);
+	rd_kafka_resp_err_t code =
+		rd_kafka_producev(client, RD_KAFKA_V_RKT(topic), RD_KAFKA_V_PARTITION(partition),
+						  RD_KAFKA_V_KEY(key, key_length), RD_KAFKA_V_VALUE(value, value_length),
+						  RD_KAFKA_V_MSGFLAGS(RD_KAFKA_MSG_F_COPY), RD_KAFKA_V_HEADERS(headers),
+						  RD_KAFKA_V_OPAQUE(batch), RD_KAFKA_V_END);
 
 	if (code)
 	{
@@ -121,20 +132,64 @@ produce(Batch *batch, const Message *message, rd_kafka_topic_t *topic, int32_t p
 		}
 		refuse(code, topic, headers, key_length + value_length);
 	}
-	if (message->key.prefix.length)
-		free(key);
 	batch->pending++;
 	unacknowledged++;
 }
 
 static void
-produce_to_all(Batch *batch, Message message, rd_kafka_topic_t *topic)
+produce_to_all(Batch *batch, Message message, Topic *topic)
 {
-	int partitions = topic_count_partitions(topic);
-
+	topic_refresh(topic);
 	message.key.present = topic_may_need_keys(topic);
-	for (int32_t partition = 0; partition < partitions; partition++)
-		produce(batch, &message, topic, partition);
+	for (int32_t partition = 0; partition < topic->partitions; partition++)
+		produce(batch, &message, topic->handle, partition);
+}
+
+/* As the Java client chooses, so that a key stays in the partition that it had with Debezium. */
+static int32_t
+choose_partition(const Batch *batch, const Message *message, const Topic *topic)
+{
+	const char *key = join(batch, &message->key, &key_buffer);
+
+	if (message->routing == ROUTE_TO_FIRST)
+		return 0;
+	if (key == NULL)
+		return RD_KAFKA_PARTITION_UA;
+	return rd_kafka_msg_partitioner_murmur2(topic->handle, key, message_part_length(&message->key),
+											topic->partitions, NULL, NULL);
+}
+
+/*
+ * Produces the messages from "next" up to one that goes to all partitions, and returns its index.
+ *
+ * They go partition by partition, each in its own order. librdkafka walks a partition's messages
+ * several times and frees them together; allocated in one run, they cost far fewer cache misses.
+ */
+static size_t
+produce_in_runs(Batch *batch, size_t next)
+{
+	Routed *routed = (Routed *) buffer_reserve(&routes_buffer, batch->nmessages * sizeof(Routed));
+	Routed *first[RUNS] = {NULL};
+	Routed *last[RUNS];
+	Topic *topic = NULL;
+
+	for (; next < batch->nmessages && batch->messages[next].routing != ROUTE_TO_ALL;
+		 next++, routed++)
+	{
+		const Message *message = &batch->messages[next];
+		size_t run;
+
+		if (topic == NULL || message->topic.offset != message[-1].topic.offset)
+			topic = topic_open(batch->data + message->topic.offset, message->topic.length);
+		*routed = (Routed){message, topic->handle, choose_partition(batch, message, topic), NULL};
+		run = (topic->number + routed->partition + 1) % RUNS;
+		*(first[run] ? &last[run]->next : &first[run]) = routed;
+		last[run] = routed;
+	}
+	for (size_t run = 0; run < RUNS; run++)
+		for (routed = first[run]; routed; routed = routed->next)
+			produce(batch, routed->message, routed->topic, routed->partition);
+	return next;
 }
 
 int
@@ -146,19 +201,12 @@ destination_open(Settings settings)
 void
 destination_send(Batch *batch)
 {
-	rd_kafka_topic_t *topic = NULL;
-
-	for (size_t i = 0; i < batch->nmessages; i++)
+	for (size_t next = 0; (next = produce_in_runs(batch, next)) < batch->nmessages; next++)
 	{
-		const Message *message = &batch->messages[i];
+		const Message *message = &batch->messages[next];
 
-		if (i == 0 || message->topic.offset != message[-1].topic.offset)
-			topic = topic_open(batch->data + message->topic.offset, message->topic.length);
-		if (message->routing == ROUTE_TO_ALL)
-			produce_to_all(batch, *message, topic);
-		else
-			produce(batch, message, topic,
-					message->routing == ROUTE_TO_FIRST ? 0 : RD_KAFKA_PARTITION_UA);
+		produce_to_all(batch, *message,
+					   topic_open(batch->data + message->topic.offset, message->topic.length));
 	}
 }
 

@@ -9,14 +9,10 @@
 #define RETRY_MS 1000
 #define PROPAGATION_POLL_MS 10
 #define PROPAGATION_PATIENCE_MS 3000
-#define ERROR_BYTES 512
+/* As often as the Java client looks for new partitions. */
+#define REFRESH_MS 300000
 
-typedef struct Topic
-{
-	const char *name;
-	size_t length;
-	rd_kafka_topic_t *handle;
-} Topic;
+#define ERROR_BYTES 512
 
 static void *known_topics;
 
@@ -118,15 +114,13 @@ look_up(rd_kafka_topic_t *topic, rd_kafka_resp_err_t *code)
 	return partitions;
 }
 
-int
-topic_count_partitions(rd_kafka_topic_t *topic)
+void
+topic_refresh(Topic *topic)
 {
-	const char *name = rd_kafka_topic_name(topic);
+	const char *name = topic->name;
 	int64_t patient_until = 0;
 	rd_kafka_resp_err_t code;
-	int partitions;
-
-	while ((partitions = look_up(topic, &code)) == 0)
+	while ((topic->partitions = look_up(topic->handle, &code)) == 0)
 	{
 		const char *trouble = NULL;
 
@@ -145,19 +139,22 @@ topic_count_partitions(rd_kafka_topic_t *topic)
 		shipper_trouble(trouble);
 		shipper_pause(trouble ? RETRY_MS : PROPAGATION_POLL_MS);
 	}
-	return partitions;
+	topic->refreshed_at = shipper_milliseconds();
 }
 
-/* The handle is never destroyed. */
-rd_kafka_topic_t *
+/* The topic is never freed. */
+Topic *
 topic_open(const char *name, size_t length)
 {
+	static size_t count;
 	Topic wanted = {.name = name, .length = length};
 	Topic **found = tfind(&wanted, &known_topics, compare_topics);
 	Topic *topic;
 
+	if (found && shipper_milliseconds() - (*found)->refreshed_at > REFRESH_MS)
+		topic_refresh(*found);
 	if (found)
-		return (*found)->handle;
+		return *found;
 
 	name = shipper_format("%.*s", (int) length, name);
 	wanted.handle = rd_kafka_topic_new(client, name, NULL);
@@ -165,13 +162,14 @@ topic_open(const char *name, size_t length)
 		shipper_fail((Failure){0}, shipper_format("cannot use topic \"%s\": %s", name,
 												  rd_kafka_err2str(rd_kafka_last_error())));
 	wanted.name = rd_kafka_topic_name(wanted.handle);
+	wanted.number = count++;
 
 	topic = shipper_alloc(sizeof(Topic));
 	*topic = wanted;
 	if (tsearch(topic, &known_topics, compare_topics) == NULL)
 		shipper_fail((Failure){0}, "the shipper is out of memory");
-	topic_count_partitions(topic->handle);
-	return topic->handle;
+	topic_refresh(topic);
+	return topic;
 }
 
 static bool
@@ -188,13 +186,13 @@ is_compacted(const rd_kafka_ConfigResource_t *topic)
 
 /* A compacted topic refuses a null key. So may one whose configuration we are not shown. */
 bool
-topic_may_need_keys(rd_kafka_topic_t *topic)
+topic_may_need_keys(const Topic *topic)
 {
 	rd_kafka_ConfigResource_t *request =
-		rd_kafka_ConfigResource_new(RD_KAFKA_RESOURCE_TOPIC, rd_kafka_topic_name(topic));
+		rd_kafka_ConfigResource_new(RD_KAFKA_RESOURCE_TOPIC, topic->name);
 	rd_kafka_AdminOptions_t *options = admin_options();
 	rd_kafka_queue_t *queue = rd_kafka_queue_new(client);
-	const rd_kafka_metadata_t *metadata = client_metadata(topic, REQUEST_TIMEOUT_MS);
+	const rd_kafka_metadata_t *metadata = client_metadata(topic->handle, REQUEST_TIMEOUT_MS);
 	rd_kafka_event_t *result;
 	bool needs_keys;
 

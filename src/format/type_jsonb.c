@@ -1,0 +1,75 @@
+/*
+ * The encoder for jsonb: the text that jsonb_out gives, inside a JSON string. It is written in one
+ * pass over the stored form, several times faster than making that text and escaping it.
+ */
+#include "postgres.h"
+
+#include "miscadmin.h"
+#include "utils/jsonb.h"
+
+#include "compat.h"
+#include "format/json.h"
+#include "format/types.h"
+
+static void put_container(StringInfo out, const JsonbContainer *container);
+
+/* Writes the child whose bytes begin at "offset" of "base", and moves that past it. */
+static inline void
+put_child(StringInfo out, JEntry entry, const char *base, uint32 *offset)
+{
+	uint32 start = *offset;
+
+	JBE_ADVANCE_OFFSET(*offset, entry);
+	if (JBE_ISSTRING(entry))
+		json_put_nested_string(out, base + start, (int) (*offset - start));
+	else if (JBE_ISNUMERIC(entry))
+		put_numeric_text(out, PointerGetDatum(base + INTALIGN(start)));
+	else if (JBE_ISCONTAINER(entry))
+		put_container(out, (const JsonbContainer *) (base + INTALIGN(start)));
+	else
+		put_text(out, JBE_ISNULL(entry) ? "null" : JBE_ISBOOL_TRUE(entry) ? "true" : "false");
+}
+
+/* An object holds all its keys, and then all its values. */
+static void
+put_container(StringInfo out, const JsonbContainer *container)
+{
+	bool is_object = JsonContainerIsObject(container);
+	uint32 count = JsonContainerSize(container);
+	const JEntry *values = container->children + (is_object ? count : 0);
+	const char *base = (const char *) (values + count);
+	uint32 key_offset = 0;
+	uint32 value_offset = is_object ? getJsonbOffset(container, (int) count) : 0;
+
+	check_stack_depth();
+	if (!JsonContainerIsScalar(container))
+		put_char(out, is_object ? '{' : '[');
+	for (uint32 i = 0; i < count; i++)
+	{
+		if (i > 0)
+			put_text(out, ", ");
+		if (is_object)
+		{
+			put_child(out, container->children[i], base, &key_offset);
+			put_text(out, ": ");
+		}
+		put_child(out, values[i], base, &value_offset);
+	}
+	if (!JsonContainerIsScalar(container))
+		put_char(out, is_object ? '}' : ']');
+}
+
+static bool
+encode_jsonb(StringInfo out, Datum value, Encoder *encoder)
+{
+	put_char(out, '"');
+	put_container(out, &DatumGetJsonbP(value)->root);
+	put_char(out, '"');
+	return true;
+}
+
+void
+setup_jsonb(Encoder *encoder, const Options *options)
+{
+	encoder_define(encoder, encode_jsonb, "string", "io.debezium.data.Json");
+}
