@@ -45,7 +45,7 @@ const OptionSpec option_specs[] = {
 	 .check = topic_check_name, .description = "The name by which brokers know the producer."},
 	{"kafka.compression.type", OPTION_ENUM, SHIPPER_OPTION, .default_value = "lz4",
 	 CHOICES("none", "gzip", "snappy", "lz4", "zstd"), .description = "Compression of batches."},
-	{"kafka.linger.ms", OPTION_INTEGER, SHIPPER_OPTION, .default_value = "2ms", RANGE(0, 900000),
+	{"kafka.linger.ms", OPTION_INTEGER, SHIPPER_OPTION, .default_value = "1ms", RANGE(0, 900000),
 	 .unit = GUC_UNIT_MS, .description = "How long a batch may wait for more messages."},
 	{"kafka.message.max.bytes", OPTION_INTEGER, SHIPPER_OPTION, .default_value = "1MB",
 	 RANGE(1000, 1000000000), .unit = GUC_UNIT_BYTE,

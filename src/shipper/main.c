@@ -181,11 +181,11 @@ buffer_reserve(Buffer *buffer, size_t size)
 }
 
 int64_t
-shipper_milliseconds(void)
+shipper_milliseconds(clockid_t clock)
 {
 	struct timespec now;
 
-	clock_gettime(CLOCK_MONOTONIC, &now);
+	clock_gettime(clock, &now);
 	return (int64_t) now.tv_sec * 1000 + now.tv_nsec / 1000000;
 }
 

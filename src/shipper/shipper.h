@@ -6,6 +6,7 @@
 #define CDC_SHIPPER_H
 
 #include <stddef.h>
+#include <time.h>
 
 #include "shipper/frame.h"
 
@@ -70,7 +71,7 @@ extern void *shipper_alloc(size_t size);
 
 /* Discards the contents. */
 extern char *buffer_reserve(Buffer *buffer, size_t size);
-extern int64_t shipper_milliseconds(void);
+extern int64_t shipper_milliseconds(clockid_t clock);
 
 /* Returns a buffer that is good until several more calls have been made. */
 extern const char *shipper_format(const char *format, ...) __attribute__((format(printf, 1, 2)));

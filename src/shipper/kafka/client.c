@@ -168,7 +168,7 @@ client_watch(size_t unacknowledged, bool progressed)
 	static int64_t probed_at;
 	static bool was_waiting;
 	static bool probe_failed;
-	int64_t now = shipper_milliseconds();
+	int64_t now = shipper_milliseconds(CLOCK_MONOTONIC);
 	bool stalled;
 
 	if (progressed || !was_waiting)
@@ -188,7 +188,7 @@ client_watch(size_t unacknowledged, bool progressed)
 		in_doubt = probe_failed = metadata == NULL;
 		if (metadata)
 			rd_kafka_metadata_destroy(metadata);
-		probed_at = shipper_milliseconds();
+		probed_at = shipper_milliseconds(CLOCK_MONOTONIC);
 
 		/* The events that came meanwhile may say why. */
 		return 0;

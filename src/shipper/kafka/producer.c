@@ -33,6 +33,9 @@ static Buffer key_buffer;
 static Buffer value_buffer;
 static Buffer routes_buffer;
 
+/* Spares librdkafka a look at the clock for each message. */
+static int64_t batch_time;
+
 static size_t unacknowledged;
 static bool progressed;
 
@@ -116,11 +119,11 @@ produce(Batch *batch, const Message *message, rd_kafka_topic_t *topic, int32_t p
 	size_t key_length = key ? message_part_length(&message->key) : 0;
 	size_t value_length = value ? message_part_length(&message->value) : 0;
 	rd_kafka_headers_t *headers = make_headers(batch, message->headers);
-	rd_kafka_resp_err_t code =
-		rd_kafka_producev(client, RD_KAFKA_V_RKT(topic), RD_KAFKA_V_PARTITION(partition),
-						  RD_KAFKA_V_KEY(key, key_length), RD_KAFKA_V_VALUE(value, value_length),
-						  RD_KAFKA_V_MSGFLAGS(RD_KAFKA_MSG_F_COPY), RD_KAFKA_V_HEADERS(headers),
-						  RD_KAFKA_V_OPAQUE(batch), RD_KAFKA_V_END);
+	rd_kafka_resp_err_t code = rd_kafka_producev(
+		client, RD_KAFKA_V_RKT(topic), RD_KAFKA_V_PARTITION(partition),
+		RD_KAFKA_V_KEY(key, key_length), RD_KAFKA_V_VALUE(value, value_length),
+		RD_KAFKA_V_MSGFLAGS(RD_KAFKA_MSG_F_COPY), RD_KAFKA_V_TIMESTAMP(batch_time),
+		RD_KAFKA_V_HEADERS(headers), RD_KAFKA_V_OPAQUE(batch), RD_KAFKA_V_END);
 
 	if (code)
 	{
@@ -201,6 +204,7 @@ destination_open(Settings settings)
 void
 destination_send(Batch *batch)
 {
+	batch_time = shipper_milliseconds(CLOCK_REALTIME);
 	for (size_t next = 0; (next = produce_in_runs(batch, next)) < batch->nmessages; next++)
 	{
 		const Message *message = &batch->messages[next];

@@ -129,17 +129,17 @@ topic_refresh(Topic *topic)
 
 		if (code == RD_KAFKA_RESP_ERR__TRANSPORT)
 			trouble = client_unreachable();
-		else if (shipper_milliseconds() < patient_until)
+		else if (shipper_milliseconds(CLOCK_MONOTONIC) < patient_until)
 			trouble = NULL;
 		else if (code != RD_KAFKA_RESP_ERR_UNKNOWN_TOPIC_OR_PART)
 			trouble = shipper_format("cannot use topic \"%s\": %s", name, rd_kafka_err2str(code));
 		else if ((trouble = create_topic(name)) == NULL)
-			patient_until = shipper_milliseconds() + PROPAGATION_PATIENCE_MS;
+			patient_until = shipper_milliseconds(CLOCK_MONOTONIC) + PROPAGATION_PATIENCE_MS;
 
 		shipper_trouble(trouble);
 		shipper_pause(trouble ? RETRY_MS : PROPAGATION_POLL_MS);
 	}
-	topic->refreshed_at = shipper_milliseconds();
+	topic->refreshed_at = shipper_milliseconds(CLOCK_MONOTONIC);
 }
 
 /* The topic is never freed. */
@@ -151,7 +151,7 @@ topic_open(const char *name, size_t length)
 	Topic **found = tfind(&wanted, &known_topics, compare_topics);
 	Topic *topic;
 
-	if (found && shipper_milliseconds() - (*found)->refreshed_at > REFRESH_MS)
+	if (found && shipper_milliseconds(CLOCK_MONOTONIC) - (*found)->refreshed_at > REFRESH_MS)
 		topic_refresh(*found);
 	if (found)
 		return *found;
