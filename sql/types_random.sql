@@ -43,7 +43,7 @@ SELECT cdc.create_pipeline('p', 'kafka://localhost', '{"schemas": false}'), cdc.
 
 SELECT count(*),
        bool_and((pg_temp.unscaled(sent #>> '{free,value}') || 'e-' || (sent #>> '{free,scale}'))::numeric = free) AS free,
-       bool_and((sent #>> '{free,scale}')::int = min_scale(free)) AS scale,
+       bool_and((sent #>> '{free,scale}')::int = scale(free)) AS scale,
        bool_and(pg_temp.unscaled(sent ->> 'fixed') = fixed * 1e7) AS fixed,
        bool_and((sent ->> 'double')::float8 = double) AS double,
        bool_and((sent ->> 'single')::float4 = single) AS single,

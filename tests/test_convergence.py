@@ -1,27 +1,13 @@
 """A consumer rebuilds the tables exactly, although everything was killed under load."""
 
-from collections import defaultdict
 from datetime import datetime, timedelta
 
 import pytest
 
+import consumer
 import faults
 import pgbench
 from harness.pipeline import Pipeline
-
-
-def replay(records):
-    """The rows that a consumer of each partition ends up with."""
-    partitions = defaultdict(dict)
-    for record in records:
-        rows = partitions[record.partition]
-        if record.value is None or record.value["op"] == "d":
-            rows.pop(record.key_text, None)
-        elif record.value["op"] == "t":
-            rows.clear()
-        else:
-            rows[record.key_text] = record.value["after"]
-    return [row for rows in partitions.values() for row in rows.values()]
 
 
 def as_debezium(value):
@@ -55,4 +41,4 @@ def test_pgbench_tables_are_rebuilt_exactly(db, broker):
         source = [{name: as_debezium(value) for name, value in row._asdict().items()}
                   for row in db.sql(f"SELECT * FROM {table}")]
         assert source
-        assert by_key(replay(pipeline.records(table)), key) == by_key(source, key)
+        assert by_key(consumer.replay(pipeline.records(table)), key) == by_key(source, key)

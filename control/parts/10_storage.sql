@@ -19,9 +19,27 @@ CREATE TABLE cdc._table (
 );
 CREATE INDEX ON cdc._table (pipeline, topic_key);
 
+CREATE TABLE cdc._schema (
+    pipeline text COLLATE "C" REFERENCES cdc._pipeline ON DELETE CASCADE,
+    name text COLLATE "C",
+    except_names text[] NOT NULL DEFAULT '{}',
+    PRIMARY KEY (pipeline, name)
+);
+
+CREATE TABLE cdc._exception (
+    pipeline text COLLATE "C",
+    schema text COLLATE "C" NOT NULL,
+    tbl regclass,
+    PRIMARY KEY (pipeline, tbl),
+    FOREIGN KEY (pipeline, schema) REFERENCES cdc._schema ON DELETE CASCADE
+);
+
 -- A dropped table would be dumped as a bare OID, which may be another table's after a restore.
 SELECT pg_extension_config_dump('cdc._pipeline', '');
+SELECT pg_extension_config_dump('cdc._schema', '');
 SELECT pg_extension_config_dump('cdc._table',
+    'WHERE EXISTS (SELECT FROM pg_catalog.pg_class c WHERE c.oid = tbl)');
+SELECT pg_extension_config_dump('cdc._exception',
     'WHERE EXISTS (SELECT FROM pg_catalog.pg_class c WHERE c.oid = tbl)');
 
 -- Runs are not dumped, and name their database, so that no copy of it ever publishes.
@@ -31,6 +49,7 @@ CREATE TABLE cdc._run (
     database oid NOT NULL,
     slot_name text NOT NULL,
     slot_created boolean NOT NULL,
+    from_slot text,
     slot_lost boolean NOT NULL DEFAULT false,
     state text NOT NULL DEFAULT 'RUNNING' CHECK (state IN ('RUNNING', 'PAUSED', 'FAILED')),
     error text,
@@ -38,7 +57,7 @@ CREATE TABLE cdc._run (
     started_at timestamptz NOT NULL DEFAULT clock_timestamp()
 );
 
--- Tables that were added during a run, and from where they are captured.
+-- Tables and schemas that were added during a run, and from where they are captured.
 CREATE TABLE cdc._run_table (
     pipeline text COLLATE "C" REFERENCES cdc._run ON DELETE CASCADE,
     tbl regclass,
@@ -48,11 +67,29 @@ CREATE TABLE cdc._run_table (
     FOREIGN KEY (pipeline, tbl) REFERENCES cdc._table ON DELETE CASCADE
 );
 
+CREATE TABLE cdc._run_schema (
+    pipeline text COLLATE "C" REFERENCES cdc._run ON DELETE CASCADE,
+    name text COLLATE "C",
+    captured_from pg_lsn NOT NULL DEFAULT pg_current_wal_insert_lsn(),
+    added_by xid NOT NULL DEFAULT pg_current_xact_id()::xid,
+    PRIMARY KEY (pipeline, name),
+    FOREIGN KEY (pipeline, name) REFERENCES cdc._schema ON DELETE CASCADE
+);
+
+-- What a destination lacks; see src/catalog/gap.h. Only the controller writes here.
+CREATE TABLE cdc._gap (
+    run bigint,
+    tbl regclass,
+    kind integer,
+    noted_at pg_lsn NOT NULL DEFAULT pg_current_wal_insert_lsn(),
+    PRIMARY KEY (run, tbl, kind)
+);
+
 CREATE VIEW cdc._own_run AS
     SELECT * FROM cdc._run
     WHERE database = (SELECT oid FROM pg_database WHERE datname = current_database());
 
--- Each table with the options that apply to it.
+-- Each table that was added by name, with the options that apply to it.
 CREATE VIEW cdc._configured_table AS
     SELECT t.pipeline, t.tbl, t.name, t.topic_key, t.options AS own_options,
            p.options || t.options AS options
@@ -65,7 +102,7 @@ DO $$
 DECLARE
     stored text;
 BEGIN
-    FOREACH stored IN ARRAY '{_pipeline,_table,_run}'::text[] LOOP
+    FOREACH stored IN ARRAY '{_pipeline,_table,_schema,_exception,_run}'::text[] LOOP
         EXECUTE format('CREATE TRIGGER changed AFTER INSERT OR UPDATE OR DELETE ON cdc.%I '
                        'FOR EACH ROW EXECUTE FUNCTION cdc._configuration_changed()', stored);
         EXECUTE format('ALTER TABLE cdc.%I ENABLE ALWAYS TRIGGER changed', stored);

@@ -14,6 +14,10 @@ CREATE FUNCTION cdc._canonical_destination(url text) RETURNS text
 CREATE FUNCTION cdc._name_problem(name text) RETURNS text
     IMMUTABLE STRICT LANGUAGE c AS 'MODULE_PATHNAME', 'cdc_name_problem';
 
+CREATE FUNCTION cdc._coverage(pipeline text, OUT tbl regclass, OUT found boolean,
+                              OUT collision text, OUT fix text) RETURNS SETOF record
+    STRICT LANGUAGE c AS 'MODULE_PATHNAME', 'cdc_coverage';
+
 CREATE FUNCTION cdc._topic(pipeline text, tbl regclass, options jsonb) RETURNS text
     STABLE STRICT LANGUAGE c AS 'MODULE_PATHNAME', 'cdc_topic';
 
@@ -25,9 +29,9 @@ CREATE FUNCTION cdc._preview(pipeline text, tbl regclass, rows integer, options 
                              OUT topic text, OUT key text, OUT headers text, OUT value text)
     RETURNS SETOF record STRICT LANGUAGE c AS 'MODULE_PATHNAME', 'cdc_preview';
 
-CREATE FUNCTION cdc._begin_run(pipeline text,
+CREATE FUNCTION cdc._begin_run(pipeline text, from_slot text,
                                OUT id bigint, OUT slot_name text, OUT slot_created boolean)
-    STRICT LANGUAGE c AS 'MODULE_PATHNAME', 'cdc_begin_run';
+    LANGUAGE c AS 'MODULE_PATHNAME', 'cdc_begin_run';
 
 CREATE FUNCTION cdc._end_run(id bigint, slot_name text, drop_slot boolean) RETURNS void
     STRICT LANGUAGE c AS 'MODULE_PATHNAME', 'cdc_end_run';
@@ -53,4 +57,7 @@ CREATE FUNCTION cdc._table_progress(id bigint, tbl regclass, OUT inserts bigint,
                                     OUT deletes bigint, OUT truncates bigint,
                                     OUT last_commit_at timestamptz)
     STRICT LANGUAGE c AS 'MODULE_PATHNAME', 'cdc_table_progress';
+
+CREATE FUNCTION cdc._gap_description(kind integer) RETURNS text
+    IMMUTABLE STRICT LANGUAGE c AS 'MODULE_PATHNAME', 'cdc_gap_description';
 

@@ -93,6 +93,10 @@ BEGIN
     SELECT p.destination INTO existing FROM cdc._pipeline p WHERE p.name = name;
     IF NOT FOUND THEN
         INSERT INTO cdc._pipeline VALUES (name, url);
+
+        -- What a stored amount of money means is settled now, so that no later setting changes it.
+        PERFORM cdc.set_option(name, 'money_fraction_digits', digits)
+        FROM scale(0::money::numeric) digits WHERE digits <> 2;
     ELSIF existing <> url THEN
         RAISE EXCEPTION 'pipeline "%" already exists, with destination %', name, existing
             USING ERRCODE = 'duplicate_object',

@@ -1,18 +1,23 @@
 -- The tables of a pipeline.
 
+-- A table that was found in a schema has the pipeline's options, and none of its own.
 CREATE FUNCTION cdc._find_table(pipeline text, tbl regclass) RETURNS cdc._configured_table
 LANGUAGE plpgsql AS $$
 #variable_conflict use_variable
 DECLARE
+    defaults jsonb := (cdc._find_pipeline(pipeline)).options;
     stored cdc._configured_table;
 BEGIN
-    PERFORM cdc._find_pipeline(pipeline), cdc._require('tbl', tbl IS NOT NULL);
+    PERFORM cdc._require('tbl', tbl IS NOT NULL);
     SELECT * INTO stored FROM cdc._configured_table t WHERE t.pipeline = pipeline AND t.tbl = tbl;
-    IF NOT FOUND THEN
-        RAISE EXCEPTION 'table % is not in pipeline "%"', tbl, pipeline
-            USING ERRCODE = 'undefined_object', HINT = 'Add it with cdc.add_table().';
+    IF FOUND THEN
+        RETURN stored;
+    ELSIF EXISTS (SELECT FROM cdc._coverage(pipeline) c WHERE c.tbl = tbl) THEN
+        stored.options := defaults;
+        RETURN stored;
     END IF;
-    RETURN stored;
+    RAISE EXCEPTION 'table % is not in pipeline "%"', tbl, pipeline
+        USING ERRCODE = 'undefined_object', HINT = 'Add it with cdc.add_table().';
 END
 $$;
 
@@ -87,9 +92,11 @@ LANGUAGE plpgsql AS $$
 DECLARE
     defaults jsonb := (cdc._lock_pipeline(pipeline)).options;
     stored cdc._configured_table := cdc._find_table(pipeline, tbl);
-    merged jsonb := cdc._merge_options(stored.own_options, given, true);
+    merged jsonb := cdc._merge_options(coalesce(stored.own_options, '{}'), given, true);
 BEGIN
-    IF merged <> stored.own_options THEN
+    IF stored.tbl IS NULL AND merged <> '{}' THEN
+        PERFORM cdc.add_table(pipeline, tbl, options => merged);
+    ELSIF merged <> stored.own_options THEN
         PERFORM cdc._refuse_new_problem(pipeline, tbl, stored.options, defaults || merged);
         UPDATE cdc._table t SET options = merged WHERE t.pipeline = pipeline AND t.tbl = tbl;
     END IF;
@@ -102,6 +109,7 @@ RETURNS void LANGUAGE plpgsql AS $$
 DECLARE
     defaults jsonb := (cdc._lock_pipeline(pipeline)).options;
     own jsonb := cdc._merge_options('{}', options, true);
+    was_covered boolean := false;
 BEGIN
     PERFORM cdc._require('tbl', tbl IS NOT NULL);
     IF EXISTS (SELECT FROM cdc._table t WHERE t.pipeline = pipeline AND t.tbl = tbl) THEN
@@ -112,8 +120,22 @@ BEGIN
     PERFORM cdc._refuse_wrong_kind(tbl);
     PERFORM cdc._refuse_overlap(pipeline, tbl);
     PERFORM cdc._refuse_new_problem(pipeline, tbl, NULL, defaults || own);
+    
+    -- A table that a schema covers has been captured all along, and must lose nothing now.
+    IF EXISTS (SELECT FROM cdc._schema s WHERE s.pipeline = pipeline) THEN
+        was_covered := EXISTS (SELECT FROM cdc._coverage(pipeline) c WHERE c.tbl = tbl);
+    END IF;
     INSERT INTO cdc._table VALUES (pipeline, tbl, own, tbl::text, cdc._topic_key(tbl));
-    INSERT INTO cdc._run_table SELECT r.pipeline, tbl FROM cdc._own_run r WHERE r.pipeline = pipeline;
+    IF was_covered THEN
+        INSERT INTO cdc._run_table
+            SELECT s.pipeline, tbl, s.captured_from, s.added_by
+            FROM cdc._run_schema s JOIN pg_class c ON c.oid = tbl
+            JOIN pg_namespace n ON n.oid = c.relnamespace AND n.nspname = s.name
+            WHERE s.pipeline = pipeline;
+    ELSE
+        INSERT INTO cdc._run_table
+            SELECT r.pipeline, tbl FROM cdc._own_run r WHERE r.pipeline = pipeline;
+    END IF;
 END
 $$;
 COMMENT ON FUNCTION cdc.add_table IS 'Captures a table''s changes, from this transaction on.';
@@ -121,10 +143,25 @@ COMMENT ON FUNCTION cdc.add_table IS 'Captures a table''s changes, from this tra
 CREATE FUNCTION cdc.remove_table(pipeline text, tbl regclass) RETURNS void
 LANGUAGE plpgsql AS $$
 #variable_conflict use_variable
+DECLARE
+    was_added boolean;
+    ancestor regclass;
 BEGIN
     PERFORM cdc._lock_pipeline(pipeline), cdc._require('tbl', tbl IS NOT NULL);
     DELETE FROM cdc._table t WHERE t.pipeline = pipeline AND t.tbl = tbl;
-    IF NOT FOUND THEN
+    was_added := FOUND;
+
+    SELECT t.tbl INTO ancestor FROM cdc._table t JOIN pg_partition_ancestors(tbl) a ON a.relid = t.tbl
+    WHERE t.pipeline = pipeline;
+    IF FOUND AND NOT was_added THEN
+        RAISE EXCEPTION 'cannot remove %: it is a partition of table %', tbl, ancestor
+            USING ERRCODE = 'wrong_object_type',
+                  HINT = 'Remove that table, and add the partitions that you want one by one.';
+    END IF;
+
+    PERFORM cdc._except_table(pipeline, tbl);
+    IF NOT was_added AND
+       NOT EXISTS (SELECT FROM cdc._exception e WHERE e.pipeline = pipeline AND e.tbl = tbl) THEN
         RAISE NOTICE 'table % is not in pipeline "%", skipping', tbl, pipeline;
     END IF;
 END
@@ -146,13 +183,18 @@ RETURNS TABLE (topic text, key text, headers jsonb, value text)
 LANGUAGE plpgsql AS $$
 DECLARE
     stored cdc._configured_table := cdc._find_table(pipeline, tbl);
+    per_partition boolean := stored.options @> '{"topic_per_partition": "on"}';
 BEGIN
     IF rows IS NULL OR rows < 0 THEN
         RAISE EXCEPTION 'argument "rows" must be zero or more'
             USING ERRCODE = 'invalid_parameter_value';
     END IF;
-    RETURN QUERY SELECT m.topic, m.key, m.headers::jsonb, m.value
-                 FROM cdc._preview(pipeline, tbl, rows, stored.options) m;
+    RETURN QUERY
+        SELECT m.topic, m.key, m.headers::jsonb, m.value
+        FROM (SELECT relid FROM pg_partition_tree(tbl) WHERE isleaf AND per_partition
+              UNION SELECT tbl WHERE NOT per_partition OR pg_partition_root(tbl) IS NULL) shown,
+             cdc._preview(pipeline, shown.relid, rows, stored.options) m
+        LIMIT rows;
 END
 $$;
 COMMENT ON FUNCTION cdc.preview IS 'Shows some of a table''s rows as messages, and sends nothing.';

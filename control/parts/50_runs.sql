@@ -30,16 +30,42 @@ BEGIN
 END
 $$;
 
-CREATE FUNCTION cdc.start(pipeline text) RETURNS void
+CREATE FUNCTION cdc._refuse_unfit_slot(slot_name text) RETURNS void
+LANGUAGE plpgsql AS $$
+#variable_conflict use_variable
+DECLARE
+    slot pg_replication_slots;
+BEGIN
+    SELECT * INTO slot FROM pg_replication_slots s WHERE s.slot_name = slot_name;
+    IF slot.database IS DISTINCT FROM current_database() THEN
+        RAISE EXCEPTION 'this database has no logical replication slot "%"', slot_name
+            USING ERRCODE = 'undefined_object', HINT = 'The view pg_replication_slots lists them.';
+    ELSIF slot.active THEN
+        RAISE EXCEPTION 'replication slot "%" is active for PID %', slot_name, slot.active_pid
+            USING ERRCODE = 'object_in_use',
+                  HINT = 'Stop the connector first, or both would write to the same topics.';
+    ELSIF slot.wal_status = 'lost' OR slot.confirmed_flush_lsn IS NULL THEN
+        RAISE EXCEPTION 'replication slot "%" no longer has its changes', slot_name
+            USING ERRCODE = 'object_not_in_prerequisite_state';
+    END IF;
+END
+$$;
+
+CREATE FUNCTION cdc.start(pipeline text, from_slot text DEFAULT NULL) RETURNS void
 LANGUAGE plpgsql AS $$
 #variable_conflict use_variable
 DECLARE
     run cdc._own_run;
     begun record;
+    options jsonb := (cdc._lock_pipeline(pipeline)).options;
 BEGIN
-    PERFORM cdc._lock_pipeline(pipeline);
+    -- A slot's name has no upper case or spaces.
+    from_slot := lower(btrim(from_slot));
     SELECT * INTO run FROM cdc._own_run r WHERE r.pipeline = pipeline;
-    IF run.state = 'RUNNING' THEN
+    IF run.state = 'RUNNING' AND from_slot IS DISTINCT FROM run.from_slot AND from_slot IS NOT NULL THEN
+        RAISE EXCEPTION 'pipeline "%" is already running, and did not begin at slot "%"',
+            pipeline, from_slot USING ERRCODE = 'object_not_in_prerequisite_state';
+    ELSIF run.state = 'RUNNING' THEN
         RETURN;
     ELSIF run.slot_lost THEN
         RAISE WARNING 'pipeline "%" begins a new run', pipeline
@@ -49,9 +75,18 @@ BEGIN
         PERFORM cdc._refuse_state(run);
     END IF;
 
+    PERFORM cdc._refuse_unfit_slot(from_slot) WHERE from_slot IS NOT NULL;
+
     -- This must come before our first write.
-    SELECT * INTO begun FROM cdc._begin_run(pipeline);
-    IF NOT begun.slot_created THEN
+    SELECT * INTO begun FROM cdc._begin_run(pipeline, from_slot);
+    IF from_slot IS NOT NULL THEN
+        RAISE NOTICE 'slot "%" is left as it is, and still retains WAL', from_slot
+            USING HINT = format('Once cdc.wait() has returned, drop it with '
+                                'pg_drop_replication_slot(%L).', from_slot);
+        -- These are the topics that Debezium has been writing to.
+        PERFORM cdc.set_option(pipeline, 'topic_per_partition', true)
+        WHERE NOT options ? 'topic_per_partition';
+    ELSIF NOT begun.slot_created THEN
         RAISE NOTICE 'capture begins shortly after this transaction commits'
             USING DETAIL = 'A replication slot cannot be made by a transaction that has written.',
                   HINT = 'cdc.wait() returns once capture has begun.';
@@ -59,7 +94,7 @@ BEGIN
 
     DELETE FROM cdc._run r WHERE r.pipeline = pipeline;
     INSERT INTO cdc._run
-        SELECT pipeline, begun.id, d.oid, begun.slot_name, begun.slot_created
+        SELECT pipeline, begun.id, d.oid, begun.slot_name, begun.slot_created, from_slot
         FROM pg_database d WHERE d.datname = current_database();
 END
 $$;

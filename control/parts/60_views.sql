@@ -5,11 +5,24 @@ CREATE VIEW cdc.pipelines AS
     FROM cdc._pipeline p LEFT JOIN cdc._own_run r ON r.pipeline = p.name;
 COMMENT ON VIEW cdc.pipelines IS 'The pipelines of this database.';
 
+-- The tables that were added by name, dropped ones too, and those that are found in a schema.
+CREATE VIEW cdc._covered_table AS
+    SELECT p.name AS pipeline, covered.*, p.options || covered.own_options AS options
+    FROM cdc._pipeline p, LATERAL (
+        SELECT tbl, t.name, coalesce(c.found, false) AS found, c.collision, c.fix,
+               coalesce(t.options, '{}') AS own_options
+        FROM (SELECT * FROM cdc._table WHERE pipeline = p.name) t
+        FULL JOIN cdc._coverage(p.name) c USING (tbl)) covered;
+
 CREATE VIEW cdc.tables AS
     SELECT t.pipeline, t.tbl, cdc._topic(t.pipeline, t.tbl, t.options) AS topic,
-           t.own_options AS options
-    FROM cdc._configured_table t;
+           t.own_options AS options, t.found AS from_schema
+    FROM cdc._covered_table t;
 COMMENT ON VIEW cdc.tables IS 'The tables of each pipeline, with their topics.';
+
+CREATE VIEW cdc.schemas AS
+    SELECT s.pipeline, s.name AS schema, s.except_names AS except_tables FROM cdc._schema s;
+COMMENT ON VIEW cdc.schemas IS 'The schemas whose tables each pipeline covers.';
 
 CREATE VIEW cdc.options AS
     SELECT p.name AS pipeline, NULL::regclass AS tbl, s.name,
@@ -47,23 +60,35 @@ CREATE VIEW cdc.status AS
 COMMENT ON VIEW cdc.status IS 'The state, lag and last error of each pipeline.';
 
 CREATE VIEW cdc.table_status AS
-    SELECT t.pipeline, t.tbl,
-           CASE WHEN i.key_columns IS NULL THEN 'DROPPED'
-                WHEN i.problem IS NOT NULL THEN 'UNFIT'
-                ELSE 'OK' END AS state,
-           i.key_columns, coalesce(live.inserts, 0) AS inserts, coalesce(live.updates, 0) AS updates,
+    SELECT t.pipeline, t.tbl, verdict.state, i.key_columns,
+           coalesce(live.inserts, 0) AS inserts, coalesce(live.updates, 0) AS updates,
            coalesce(live.deletes, 0) AS deletes, coalesce(live.truncates, 0) AS truncates,
-           live.last_commit_at,
-           CASE WHEN i.key_columns IS NULL
-                THEN format('Table %s was dropped. A new table of that name is not captured '
-                            'until it is added.', t.name)
-                ELSE i.problem END AS problem,
-           CASE WHEN i.key_columns IS NULL
-                THEN format('SELECT cdc.remove_table(%L, %L);', t.pipeline, t.tbl::oid)
-                ELSE i.fix END AS fix
-    FROM cdc._configured_table t
+           live.last_commit_at, verdict.problem, verdict.fix
+    FROM cdc._covered_table t
     LEFT JOIN cdc._own_run r ON r.pipeline = t.pipeline
+    LEFT JOIN cdc._run_table added ON added.pipeline = t.pipeline AND added.tbl = t.tbl
     LEFT JOIN cdc._inspect_table(t.pipeline, t.tbl, t.options) i ON true
-    LEFT JOIN cdc._table_progress(r.id, t.tbl) live ON true;
+    LEFT JOIN cdc._table_progress(r.id, t.tbl) live ON true
+    CROSS JOIN LATERAL (
+        SELECT * FROM (VALUES
+            (1, 'DROPPED',
+             CASE WHEN i.key_columns IS NULL THEN
+                 format('Table %s was dropped. A new table of that name is not captured '
+                        'until it is added.', t.name) END,
+             format('SELECT cdc.remove_table(%L, %L);', t.pipeline, t.tbl::oid)),
+            (2, CASE WHEN t.found THEN 'HELD' ELSE 'UNFIT' END,
+             coalesce(t.collision, i.problem), coalesce(t.fix, i.fix)),
+            (3, 'INCOMPLETE',
+             (SELECT string_agg(cdc._gap_description(g.kind), ' ' ORDER BY g.kind) FROM cdc._gap g
+              WHERE g.run = r.id AND g.tbl = t.tbl
+                AND g.noted_at >= coalesce(added.captured_from, '0/0')),
+             'Bring the destination up to date, then remove the table and add it again.'),
+            (4, 'OK', NULL, NULL)) verdicts (rank, state, problem, fix)
+        WHERE problem IS NOT NULL OR state = 'OK' ORDER BY rank LIMIT 1) verdict
+    UNION ALL
+    SELECT s.pipeline, NULL, 'DROPPED', NULL, 0, 0, 0, 0, NULL,
+           format('Schema %I was dropped or renamed, so nothing of it is captured.', s.name),
+           format('SELECT cdc.remove_schema(%L, %L);', s.pipeline, s.name)
+    FROM cdc._schema s WHERE NOT EXISTS (SELECT FROM pg_namespace n WHERE n.nspname = s.name);
 COMMENT ON VIEW cdc.table_status IS 'Whether each table can be captured, and what was sent of it.';
 

@@ -71,11 +71,11 @@ BEGIN
     RETURN NEXT;
 
     RETURN QUERY
-        SELECT pipeline || ': tables', count(*) > 0, count(*) || ' added',
+        SELECT pipeline || ': tables', count(*) > 0, count(*) || ' captured',
                format('SELECT cdc.add_table(%L, ''a_table'');', pipeline)
-        FROM cdc._table t WHERE t.pipeline = pipeline
+        FROM cdc.tables t WHERE t.pipeline = pipeline
         UNION ALL
-        SELECT pipeline || ': table ' || t.tbl, false, t.problem, t.fix
+        SELECT pipeline || coalesce(': table ' || t.tbl, ': schema'), false, t.problem, t.fix
         FROM cdc.table_status t WHERE t.pipeline = pipeline AND t.state <> 'OK'
         UNION ALL
         SELECT pipeline || ': delivery', s.last_error IS NULL, coalesce(s.last_error, s.state),

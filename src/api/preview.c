@@ -84,7 +84,7 @@ send_rows(Portal rows, const TablePlan *plan, Sink *sink)
 	Source source;
 
 	source_init(&source, get_database_name(MyDatabaseId));
-	source_begin(&source, &transaction);
+	source_begin(&source, &transaction, false);
 	for (SPI_cursor_fetch(rows, true, 1); SPI_processed > 0; SPI_cursor_fetch(rows, true, 1))
 	{
 		MemoryContext outer = MemoryContextSwitchTo(row_memory);
@@ -105,10 +105,13 @@ cdc_preview(PG_FUNCTION_ARGS)
 {
 	Options *options = pipeline_options(GETARG_CSTRING_OF_TEXT(0), PG_GETARG_JSONB_P(3), NIL);
 	Relation table = table_open(PG_GETARG_OID(1), AccessShareLock);
-	Shape *shape = shape_build(table, table);
+	Shape *shape = shape_build(table, table, options->key_columns);
+	Problem *problem = plan_problem(shape, options);
 	PreviewSink sink = {.call = fcinfo};
 	Portal rows;
 
+	if (problem && problem->stops_inserts)
+		plan_refuse(shape, problem);
 	InitMaterializedSRF(fcinfo, 0);
 	sink_init(&sink.sink, return_message);
 	SPI_connect();

@@ -22,7 +22,8 @@ SQL_FUNCTION(cdc_flush_wal);
 SQL_FUNCTION(cdc_await_position);
 SQL_FUNCTION(cdc_check_destination);
 
-/* (pipeline) returns (id, slot name, whether the slot exists yet) */
+/* (pipeline, slot to take the position from or NULL) returns (id, slot name, whether the slot
+ * exists yet) */
 Datum
 cdc_begin_run(PG_FUNCTION_ARGS)
 {
@@ -43,12 +44,8 @@ cdc_begin_run(PG_FUNCTION_ARGS)
 	run_lock(run, true);
 	if (create_now)
 	{
-		int level = NewGUCNestLevel();
-
 		run_actions_add(DROP_AT_ABORT, run, slot_name);
-		slot_allow_plugin(GUC_ACTION_SAVE);
-		slot_create(slot_name);
-		AtEOXact_GUC(true, level);
+		slot_create(slot_name, PG_ARGISNULL(1) ? NULL : GETARG_CSTRING_OF_TEXT(1));
 	}
 
 	result_add(&row, Int64GetDatum(run));

@@ -10,6 +10,7 @@
 SQL_FUNCTION(cdc_is_preloaded);
 SQL_FUNCTION(cdc_run_progress);
 SQL_FUNCTION(cdc_table_progress);
+SQL_FUNCTION(cdc_gap_description);
 
 Datum
 cdc_is_preloaded(PG_FUNCTION_ARGS)
@@ -44,4 +45,10 @@ cdc_table_progress(PG_FUNCTION_ARGS)
 	result_add_unless_zero(
 		&row, TimestampTzGetDatum((TimestampTz) pg_atomic_read_u64(&table.last_commit_time)));
 	return result_record(fcinfo, &row);
+}
+
+Datum
+cdc_gap_description(PG_FUNCTION_ARGS)
+{
+	PG_RETURN_TEXT_P(cstring_to_text(gap_description(PG_GETARG_INT32(0))));
 }

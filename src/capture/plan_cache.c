@@ -7,14 +7,16 @@
 #include "postgres.h"
 
 #include "access/transam.h"
-#include "catalog/partition.h"
 #include "utils/inval.h"
+#include "utils/lsyscache.h"
 #include "utils/memutils.h"
 #include "utils/rel.h"
 #include "utils/syscache.h"
 
 #include "capture/plan_cache.h"
+#include "catalog/coverage.h"
 #include "catalog/store.h"
+#include "rules/topic_claims.h"
 
 struct PlanCache
 {
@@ -23,6 +25,9 @@ struct PlanCache
 	HTAB *entries;
 	dlist_head stale;
 	CapturedRelation *last_used;
+
+	TopicClaims *claims; /* made when first needed */
+	MemoryContext claims_memory;
 
 	/* Spares the walk over all entries for the types that every CREATE TABLE makes. */
 	List *user_type_hashes;
@@ -42,8 +47,8 @@ mark_stale(PlanCache *cache, CapturedRelation *entry)
 	entry->stale = true;
 }
 
-void
-plan_cache_invalidate_all(PlanCache *cache)
+static void
+invalidate_all(PlanCache *cache)
 {
 	HASH_SEQ_STATUS scan;
 	CapturedRelation *entry;
@@ -54,6 +59,15 @@ plan_cache_invalidate_all(PlanCache *cache)
 	while ((entry = hash_seq_search(&scan)) != NULL)
 		mark_stale(cache, entry);
 	cache->all_stale = true;
+}
+
+/* Every plan and claim points into the configuration that was just freed. */
+void
+plan_cache_forget_configuration(PlanCache *cache)
+{
+	invalidate_all(cache);
+	cache->claims = NULL;
+	MemoryContextReset(cache->claims_memory);
 }
 
 static void
@@ -68,7 +82,7 @@ relation_changed(Datum arg, Oid relid)
 	/* A partition is not told when its ancestor is renamed, attached or detached. */
 	entry = hash_search(current_cache->entries, &relid, HASH_FIND, NULL);
 	if (!OidIsValid(relid) || (entry && entry->is_ancestor))
-		plan_cache_invalidate_all(current_cache);
+		invalidate_all(current_cache);
 	else if (entry)
 		mark_stale(current_cache, entry);
 }
@@ -80,7 +94,7 @@ catalog_changed(Datum arg, int catalog, uint32 hash)
 		return;
 	if (catalog != TYPEOID || hash == 0 ||
 		list_member_int(current_cache->user_type_hashes, (int) hash))
-		plan_cache_invalidate_all(current_cache);
+		invalidate_all(current_cache);
 }
 
 static void
@@ -102,6 +116,8 @@ plan_cache_create(Configuration *configuration)
 	cache->memory = control.hcxt = CurrentMemoryContext;
 	cache->entries =
 		hash_create("cdc_decoder plans", 128, &control, HASH_ELEM | HASH_BLOBS | HASH_CONTEXT);
+	cache->claims_memory =
+		AllocSetContextCreate(cache->memory, "cdc_decoder topics", ALLOCSET_SMALL_SIZES);
 	dlist_init(&cache->stale);
 	cache->on_free = (MemoryContextCallback){.func = forget_cache, .arg = cache};
 	MemoryContextRegisterResetCallback(cache->memory, &cache->on_free);
@@ -151,45 +167,58 @@ enter(PlanCache *cache, Oid relid)
 	return entry;
 }
 
-/* Of a partition and its ancestors, the topmost one that is captured decides. */
 static bool
 find_rule(PlanCache *cache, Relation relation, PipelineTable *rule)
 {
 	const Configuration *configuration = cache->configuration;
-	Oid relid = RelationGetRelid(relation);
-	List *lineage = relation->rd_rel->relispartition ? get_partition_ancestors(relid) : NIL;
-	ListCell *cell;
+	List *lineage = coverage_lineage(RelationGetRelid(relation));
 
-	foreach (cell, lineage)
-		enter(cache, lfirst_oid(cell))->is_ancestor = true;
-	lineage = lcons_oid(relid, lineage);
+	for (int i = 1; i < list_length(lineage); i++)
+		enter(cache, list_nth_oid(lineage, i))->is_ancestor = true;
+	if (configuration->pipeline)
+		return coverage_find(configuration->pipeline, lineage, rule);
 
-	if (configuration->pipeline == NULL)
-	{
-		*rule = (PipelineTable){.relid = llast_oid(lineage), .options = configuration->options};
-		return relation->rd_rel->relkind != RELKIND_MATVIEW && !store_owns(relid);
-	}
-	foreach (cell, lineage)
-	{
-		const PipelineTable *table = pipeline_table(configuration->pipeline, lfirst_oid(cell));
-
-		if (table)
-			*rule = *table;
-	}
-	return OidIsValid(rule->relid);
+	*rule = (PipelineTable){.relid = llast_oid(lineage), .options = configuration->options};
+	return relation->rd_rel->relkind != RELKIND_MATVIEW && !store_owns(RelationGetRelid(relation));
 }
 
+/* A type's encoder rests on those within it too: a domain's base, an array's element. */
 static void
-watch_user_types(PlanCache *cache, const Shape *shape)
+watch_type(PlanCache *cache, Oid type)
 {
-	MemoryContext outer = MemoryContextSwitchTo(cache->memory);
+	Oid base;
 
-	for (int i = 0; i < shape->ncolumns; i++)
-		if (shape->columns[i].type >= FirstNormalObjectId)
-			cache->user_type_hashes = list_append_unique_int(
-				cache->user_type_hashes,
-				(int) GetSysCacheHashValue1(TYPEOID, ObjectIdGetDatum(shape->columns[i].type)));
-	MemoryContextSwitchTo(outer);
+	if (type < FirstNormalObjectId)
+		return;
+	cache->user_type_hashes = list_append_unique_int(
+		cache->user_type_hashes, (int) GetSysCacheHashValue1(TYPEOID, ObjectIdGetDatum(type)));
+	base = getBaseType(type);
+	watch_type(cache, base != type ? base : get_element_type(type));
+}
+
+static Problem *
+find_problem(PlanCache *cache, const CapturedRelation *entry)
+{
+	const Pipeline *pipeline = cache->configuration->pipeline;
+	Problem *problem = plan_problem(entry->shape, entry->rule.options);
+	Problem *collision;
+	Oid displaced;
+
+	/* On its own, the plugin has no way to be told what to do instead, so it sends what it has. */
+	if (pipeline == NULL)
+		return problem && problem->stops_inserts ? problem : NULL;
+
+	if (cache->claims == NULL)
+	{
+		MemoryContext outer = MemoryContextSwitchTo(cache->claims_memory);
+
+		cache->claims = topic_claims_create(pipeline);
+		MemoryContextSwitchTo(outer);
+	}
+	collision = topic_claim(cache->claims, entry->shape->relid, &displaced);
+	if (OidIsValid(displaced))
+		relation_changed(0, displaced);
+	return collision ? collision : problem;
 }
 
 static void
@@ -197,29 +226,30 @@ build(PlanCache *cache, CapturedRelation *entry, Relation stored)
 {
 	MemoryContext outer;
 	Relation table;
-	Shape *shape;
+	Oid relid;
 
 	entry->built = true;
-	if (!find_rule(cache, stored, &entry->rule))
+	if (!find_rule(cache, stored, &entry->rule) ||
+		!OidIsValid(relid = plan_table_of(entry->relid, &entry->rule)))
 		return;
 
-	table = RelationIdGetRelation(entry->rule.relid);
+	table = RelationIdGetRelation(relid);
 	if (!RelationIsValid(table))
-		elog(ERROR, "could not open relation with OID %u", entry->rule.relid);
+		elog(ERROR, "could not open relation with OID %u", relid);
 	entry->memory = AllocSetContextCreate(cache->memory, "cdc_decoder plan", ALLOCSET_SMALL_SIZES);
 	outer = MemoryContextSwitchTo(entry->memory);
 
-	shape = shape_build(table, stored);
-	entry->plan = plan_create(shape, entry->rule.options);
-	entry->rows = wal_rows_create(shape, RelationGetDescr(stored));
-
-	/* On its own, the plugin has no way to be told what to do instead, so it sends what it has. */
-	if (cache->configuration->pipeline)
-		entry->problem = plan_problem(shape, entry->rule.options);
-
-	MemoryContextSwitchTo(outer);
+	entry->shape = shape_build(table, stored, entry->rule.options->key_columns);
+	entry->rows = wal_rows_create(entry->shape, RelationGetDescr(stored));
+	entry->problem = find_problem(cache, entry);
+	if (entry->problem == NULL || !entry->problem->stops_inserts)
+		entry->plan = plan_create(entry->shape, entry->rule.options);
 	RelationClose(table);
-	watch_user_types(cache, shape);
+
+	MemoryContextSwitchTo(cache->memory);
+	for (int i = 0; i < entry->shape->ncolumns; i++)
+		watch_type(cache, entry->shape->columns[i].type);
+	MemoryContextSwitchTo(outer);
 }
 
 /* The result is good until the next call. */

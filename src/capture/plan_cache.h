@@ -15,12 +15,16 @@ typedef struct CapturedRelation
 {
 	Oid relid;
 
-	/* NULL for a relation that is not captured, and then the next four mean nothing. */
-	TablePlan *plan;
+	/* NULL for a relation that is not captured, and then the others mean nothing. */
+	Shape *shape;
 	PipelineTable rule; /* its own, or an ancestor's */
-	Problem *problem;	/* why its updates and deletes cannot be sent */
+	Problem *problem;
+	TablePlan *plan; /* NULL if the problem stops inserts */
 	WalRows *rows;
-	void *host_data; /* NULL in a new plan */
+
+	/* For the user of the cache; zero in a new plan. */
+	void *host_data;
+	int gaps_noted;
 
 	/* The rest is private. */
 	MemoryContext memory;
@@ -32,7 +36,7 @@ typedef struct CapturedRelation
 
 extern PlanCache *plan_cache_create(Configuration *configuration);
 extern CapturedRelation *plan_cache_get(PlanCache *cache, Relation relation);
-extern void plan_cache_invalidate_all(PlanCache *cache);
+extern void plan_cache_forget_configuration(PlanCache *cache);
 extern void plan_cache_drop_stale(PlanCache *cache);
 
 #endif

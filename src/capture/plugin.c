@@ -5,12 +5,14 @@
 #include "replication/origin.h"
 #include "utils/memutils.h"
 #include "utils/rel.h"
+#include "utils/timestamp.h"
 
 #include "capture/configuration.h"
 #include "capture/plugin.h"
 #include "capture/standalone.h"
 #include "capture/wal_row.h"
 #include "compat.h"
+#include "format/side_topics.h"
 
 typedef struct Capture
 {
@@ -18,13 +20,25 @@ typedef struct Capture
 	PlanCache *plans;
 	CaptureHost host;
 	Source source;
-	MemoryContext change_memory;
+
+	/* Between begin_event() and end_event(). */
+	MemoryContext event_memory;
+	MemoryContext outer_memory;
+
+	/* Takes the events that were delivered before, when they still have to be counted. */
+	Sink discard;
 
 	Transaction transaction;
+	XLogRecPtr first_lsn;
 	uint64 ordinal;
-	uint64 delivered_before; /* changes at the start of this transaction */
+	uint64 delivered_before; /* events at the start of this transaction */
 	bool sent_any;
 } Capture;
+
+static void
+discard_message(Sink *sink, const Message *message)
+{
+}
 
 static void
 capture_startup(LogicalDecodingContext *context, OutputPluginOptions *output, bool creating_slot)
@@ -41,11 +55,12 @@ capture_startup(LogicalDecodingContext *context, OutputPluginOptions *output, bo
 	MemoryContextSwitchTo(context->context);
 
 	capture = palloc0(sizeof(Capture));
-	capture->change_memory =
-		AllocSetContextCreate(context->context, "cdc_decoder change", ALLOCSET_DEFAULT_SIZES);
+	capture->event_memory =
+		AllocSetContextCreate(context->context, "cdc_decoder event", ALLOCSET_DEFAULT_SIZES);
 	capture->configuration = configuration_create(context->output_plugin_options);
 	capture->plans = plan_cache_create(capture->configuration);
 	capture->host.sink = standalone_sink(context, capture->configuration->options->output);
+	sink_init(&capture->discard, discard_message);
 	source_init(&capture->source, capture->configuration->database_name);
 	context->output_plugin_private = capture;
 
@@ -67,15 +82,56 @@ plugin_attach_host(LogicalDecodingContext *context, const CaptureHost *host)
 }
 
 static void
+begin_transaction(Capture *capture, Transaction transaction)
+{
+	transaction.previous_end = capture->transaction.previous_end;
+	capture->transaction = transaction;
+	source_begin(&capture->source, &capture->transaction,
+				 capture->configuration->options->transaction_metadata &&
+					 TransactionIdIsValid(transaction.xid));
+
+	capture->ordinal = 0;
+	capture->sent_any = false;
+	capture->delivered_before = transaction.commit_lsn == capture->host.resume_commit_lsn
+									? capture->host.resume_ordinal
+									: 0;
+}
+
+/* Returns where the messages of the event with the current ordinal go. */
+static Sink *
+begin_event(Capture *capture)
+{
+	Sink *sink =
+		capture->ordinal <= capture->delivered_before ? &capture->discard : capture->host.sink;
+
+	capture->outer_memory = MemoryContextSwitchTo(capture->event_memory);
+	if (capture->source.counting && !capture->sent_any)
+		emit_transaction_begin(capture->configuration->options, &capture->source,
+							   capture->first_lsn, sink);
+	capture->sent_any = true;
+	return sink;
+}
+
+static void
+end_event(Capture *capture, Sink *sink)
+{
+	if (sink != &capture->discard && capture->host.event_done)
+		capture->host.event_done(&capture->transaction, capture->ordinal);
+	else
+		sink_empty(sink);
+	MemoryContextSwitchTo(capture->outer_memory);
+	MemoryContextReset(capture->event_memory);
+}
+
+static void
 capture_begin(LogicalDecodingContext *context, ReorderBufferTXN *txn)
 {
 	Capture *capture = context->output_plugin_private;
-	Transaction *transaction = &capture->transaction;
 	char *origin = NULL;
 
 	if (configuration_refresh(capture->configuration, txn))
 	{
-		plan_cache_invalidate_all(capture->plans);
+		plan_cache_forget_configuration(capture->plans);
 		if (capture->host.reloaded)
 			capture->host.reloaded(capture->configuration->pipeline);
 	}
@@ -85,17 +141,13 @@ capture_begin(LogicalDecodingContext *context, ReorderBufferTXN *txn)
 	if (txn->origin_id != InvalidRepOriginId && txn->origin_id != DoNotReplicateId)
 		replorigin_by_oid(txn->origin_id, true, &origin);
 
-	transaction->xid = txn->xid;
-	transaction->commit_lsn = txn->final_lsn;
-	transaction->commit_time = txn->xact_time.commit_time;
-	transaction->origin = origin;
-	transaction->origin_lsn = origin ? txn->origin_lsn : InvalidXLogRecPtr;
-	source_begin(&capture->source, transaction);
-
-	capture->ordinal = 0;
-	capture->sent_any = false;
-	capture->delivered_before =
-		txn->final_lsn == capture->host.resume_commit_lsn ? capture->host.resume_ordinal : 0;
+	capture->first_lsn = txn->first_lsn;
+	begin_transaction(capture,
+					  (Transaction){.xid = txn->xid,
+									.commit_lsn = txn->final_lsn,
+									.commit_time = txn->xact_time.commit_time,
+									.origin = origin,
+									.origin_lsn = origin ? txn->origin_lsn : InvalidXLogRecPtr});
 }
 
 static void
@@ -103,6 +155,16 @@ capture_commit(LogicalDecodingContext *context, ReorderBufferTXN *txn, XLogRecPt
 {
 	Capture *capture = context->output_plugin_private;
 
+	if (capture->sent_any && capture->source.counting)
+	{
+		Sink *sink;
+
+		capture->ordinal++;
+		sink = begin_event(capture);
+		emit_transaction_end(capture->configuration->options, &capture->source, txn->end_lsn,
+							 capture->ordinal, sink);
+		end_event(capture, sink);
+	}
 	if (capture->sent_any)
 		capture->transaction.previous_end = txn->end_lsn;
 
@@ -110,39 +172,60 @@ capture_commit(LogicalDecodingContext *context, ReorderBufferTXN *txn, XLogRecPt
 	OutputPluginUpdateProgress(context, !capture->sent_any);
 }
 
+/* Says once for each plan that the destination lacks something of the table. */
+static void
+note_gap(Capture *capture, CapturedRelation *relation, Gap gap)
+{
+	if (relation->gaps_noted & (1 << gap))
+		return;
+	relation->gaps_noted |= 1 << gap;
+	ereport(WARNING, errmsg("not all changes of table %s are sent", relation->shape->stored_name),
+			errdetail("%s", gap_description(gap)));
+	if (capture->host.note_gap)
+		capture->host.note_gap(relation->rule.relid, gap);
+}
+
 /* Gives the change its ordinal. Returns the relation's plan, or NULL if it is not to be sent. */
 static CapturedRelation *
-admit(Capture *capture, Relation relation, Change *change)
+admit(Capture *capture, Relation stored, Change *change)
 {
 	const Transaction *transaction = &capture->transaction;
-	CapturedRelation *table;
+	CapturedRelation *relation;
+	const CaptureStart *start;
 
 	change->ordinal = ++capture->ordinal;
-	if (change->ordinal <= capture->delivered_before)
+	if (change->ordinal <= capture->delivered_before && !capture->source.counting)
 		return NULL;
 
-	table = plan_cache_get(capture->plans, relation);
-	if (table->plan == NULL || plan_skips(table->plan->options, change->op))
+	relation = plan_cache_get(capture->plans, stored);
+	start = &relation->rule.start;
+	if (relation->shape == NULL || plan_skips(relation->rule.options, change->op) ||
+		(transaction->xid == start->added_by ? change->lsn : transaction->commit_lsn) < start->lsn)
 		return NULL;
-	if ((transaction->xid == table->rule.added_by ? change->lsn : transaction->commit_lsn) <
-		table->rule.captured_from)
+
+	/* A table that nobody chose by name is held, so that it does not stop the others. */
+	if (relation->problem && relation->rule.found)
+	{
+		note_gap(capture, relation, GAP_HELD);
 		return NULL;
-	return table;
+	}
+	if (relation->problem &&
+		(relation->problem->stops_inserts || change->op == OP_UPDATE || change->op == OP_DELETE))
+		plan_refuse(relation->shape, relation->problem);
+	return relation;
 }
 
 static void
-send_change(Capture *capture, CapturedRelation *table, const Change *change)
+send_change(Capture *capture, CapturedRelation *relation, const Change *change, Sink *sink)
 {
-	plan_apply(table->plan, change, &capture->source, capture->host.sink);
-	capture->sent_any = true;
-	if (capture->host.change_done)
-		capture->host.change_done(&capture->transaction, change, table);
-	else
-		sink_empty(capture->host.sink);
+	plan_apply(relation->plan, change, &capture->source, sink);
+	if (sink != &capture->discard && capture->host.count_change)
+		capture->host.count_change(relation, &capture->transaction, change->op);
+	end_event(capture, sink);
 }
 
 static void
-capture_change(LogicalDecodingContext *context, ReorderBufferTXN *txn, Relation relation,
+capture_change(LogicalDecodingContext *context, ReorderBufferTXN *txn, Relation stored,
 			   ReorderBufferChange *decoded)
 {
 	Capture *capture = context->output_plugin_private;
@@ -150,21 +233,29 @@ capture_change(LogicalDecodingContext *context, ReorderBufferTXN *txn, Relation 
 					 .op = decoded->action == REORDER_BUFFER_CHANGE_INSERT	 ? OP_INSERT
 						   : decoded->action == REORDER_BUFFER_CHANGE_UPDATE ? OP_UPDATE
 																			 : OP_DELETE};
-	CapturedRelation *table = admit(capture, relation, &change);
-	MemoryContext outer;
+	CapturedRelation *relation = admit(capture, stored, &change);
+	Sink *sink;
 
-	if (table == NULL)
+	if (relation == NULL)
 		return;
-	if (table->problem && change.op != OP_INSERT)
-		plan_refuse(table->plan->shape, table->problem);
 
-	outer = MemoryContextSwitchTo(capture->change_memory);
-	wal_rows_read(table->rows, RelationGetDescr(relation),
+	sink = begin_event(capture);
+	wal_rows_read(relation->rows, RelationGetDescr(stored),
 				  compat_change_tuple(decoded->data.tp.oldtuple),
 				  compat_change_tuple(decoded->data.tp.newtuple), &change);
-	send_change(capture, table, &change);
-	MemoryContextSwitchTo(outer);
-	MemoryContextReset(capture->change_memory);
+	if (change.after && change.after->unavailable &&
+		!wal_rows_fill(relation->rows, plan_columns_to_fill(relation->plan, &change)))
+		note_gap(capture, relation, GAP_VALUE_UNREAD);
+	send_change(capture, relation, &change, sink);
+}
+
+static bool
+is_among(Oid relid, Relation relations[], int nrelations)
+{
+	for (int i = 0; i < nrelations; i++)
+		if (RelationGetRelid(relations[i]) == relid)
+			return true;
+	return false;
 }
 
 static void
@@ -172,19 +263,46 @@ capture_truncate(LogicalDecodingContext *context, ReorderBufferTXN *txn, int nre
 				 Relation relations[], ReorderBufferChange *decoded)
 {
 	Capture *capture = context->output_plugin_private;
-	MemoryContext outer = MemoryContextSwitchTo(capture->change_memory);
 
 	for (int i = 0; i < nrelations; i++)
 	{
 		Change change = {.op = OP_TRUNCATE, .lsn = decoded->lsn};
-		CapturedRelation *table = admit(capture, relations[i], &change);
+		CapturedRelation *relation = admit(capture, relations[i], &change);
 
 		/* A partition's truncation must not pass for that of its whole table. */
-		if (table && table->plan->shape->relid == RelationGetRelid(relations[i]))
-			send_change(capture, table, &change);
+		if (relation && relation->shape->relid == relation->relid)
+			send_change(capture, relation, &change, begin_event(capture));
+		else if (relation && !is_among(relation->shape->relid, relations, nrelations))
+			note_gap(capture, relation, GAP_PARTITION_TRUNCATED);
 	}
+}
+
+static void
+capture_message(LogicalDecodingContext *context, ReorderBufferTXN *txn, XLogRecPtr lsn,
+				bool transactional, const char *prefix, Size size, const char *content)
+{
+	Capture *capture = context->output_plugin_private;
+	MemoryContext outer = CurrentMemoryContext;
+	bool own_transaction = !IsTransactionState();
+	LogicalMessage message = {lsn, 0, prefix, content, size};
+	Sink *sink;
+
+	/* The position is the end of its record, where a commit may begin: ids must not clash. */
+	if (!transactional)
+		begin_transaction(
+			capture, (Transaction){.commit_lsn = lsn - 1, .commit_time = GetCurrentTimestamp()});
+	message.ordinal = ++capture->ordinal;
+	if (!capture->configuration->options->logical_messages)
+		return;
+
+	if (own_transaction)
+		StartTransactionCommand();
+	sink = begin_event(capture);
+	emit_logical_message(capture->configuration->options, &capture->source, &message, sink);
+	end_event(capture, sink);
+	if (own_transaction)
+		AbortCurrentTransaction();
 	MemoryContextSwitchTo(outer);
-	MemoryContextReset(capture->change_memory);
 }
 
 /*
@@ -198,5 +316,6 @@ plugin_fill_callbacks(OutputPluginCallbacks *callbacks)
 	callbacks->begin_cb = capture_begin;
 	callbacks->change_cb = capture_change;
 	callbacks->truncate_cb = capture_truncate;
+	callbacks->message_cb = capture_message;
 	callbacks->commit_cb = capture_commit;
 }

@@ -5,6 +5,7 @@
 #include "replication/logical.h"
 
 #include "capture/plan_cache.h"
+#include "catalog/gap.h"
 #include "format/message.h"
 
 /* Takes the place of the plugin's ordinary output. */
@@ -16,9 +17,13 @@ typedef struct CaptureHost
 	XLogRecPtr resume_commit_lsn;
 	uint64 resume_ordinal;
 
-	/* All of a change's messages are in the sink. This may wait, or end the process. */
-	void (*change_done)(const Transaction *transaction, const Change *change,
-						CapturedRelation *table);
+	void (*count_change)(CapturedRelation *relation, const Transaction *transaction, ChangeOp op);
+
+	/* All of an event's messages are in the sink. This may wait, or end the process. */
+	void (*event_done)(const Transaction *transaction, uint64 ordinal);
+
+	/* Returns once the gap is durably recorded. */
+	void (*note_gap)(Oid relid, Gap gap);
 
 	/* The configuration was loaded anew, between two transactions. */
 	void (*reloaded)(const Pipeline *pipeline);

@@ -3,6 +3,7 @@
 
 #include "access/htup_details.h"
 
+#include "capture/toast_read.h"
 #include "capture/wal_row.h"
 #include "compat.h"
 
@@ -95,4 +96,26 @@ wal_rows_read(WalRows *rows, TupleDesc stored, HeapTuple old_tuple, HeapTuple ne
 			replace_toast_pointers(rows->shape, &rows->after, change->before);
 		change->after = &rows->after;
 	}
+}
+
+/* Reads unavailable columns of the new row back. Returns false if one may be lost for good. */
+bool
+wal_rows_fill(WalRows *rows, const Bitmapset *columns)
+{
+	Row *row = &rows->after;
+	bool settled = true;
+
+	for (int i = bms_next_member(columns, -1); i >= 0; i = bms_next_member(columns, i))
+	{
+		ToastRead result = toast_read(&row->values[i]);
+
+		settled &= result != TOAST_REFUSED;
+		if (result != TOAST_READ)
+			continue;
+		row->isnull[i] = false;
+		row->unavailable = bms_del_member(row->unavailable, i);
+	}
+	if (bms_is_empty(row->unavailable))
+		row->unavailable = NULL;
+	return settled;
 }

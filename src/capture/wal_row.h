@@ -13,5 +13,6 @@ typedef struct WalRows WalRows;
 extern WalRows *wal_rows_create(const Shape *shape, TupleDesc stored);
 extern void wal_rows_read(WalRows *rows, TupleDesc stored, HeapTuple old_tuple, HeapTuple new_tuple,
 						  Change *change);
+extern bool wal_rows_fill(WalRows *rows, const Bitmapset *columns);
 
 #endif

@@ -1,10 +1,13 @@
 /* Reads option values as PostgreSQL reads its own settings, and writes them in one spelling. */
 #include "postgres.h"
 
+#include "catalog/pg_type.h"
 #include "lib/stringinfo.h"
 #include "nodes/makefuncs.h"
 #include "parser/scansup.h"
+#include "utils/array.h"
 #include "utils/builtins.h"
+#include "utils/fmgroids.h"
 #include "utils/guc.h"
 #include "utils/varlena.h"
 
@@ -12,11 +15,12 @@
 
 #define MAX_TYPO_DISTANCE 3
 
-/* A string option has text; every other kind has a number. */
+/* Which of these is the value depends on the option's type. */
 typedef struct OptionValue
 {
 	int number;
 	char *text;
+	List *names;
 } OptionValue;
 
 char *
@@ -30,6 +34,21 @@ trim_spaces(const char *text)
 	while (length > 0 && scanner_isspace(text[length - 1]))
 		length--;
 	return pnstrdup(text, length);
+}
+
+/* Raises an error for a null element. */
+List *
+strings_of_array(Datum text_array)
+{
+	List *strings = NIL;
+	Datum *elements;
+	int count;
+
+	deconstruct_array(DatumGetArrayTypeP(text_array), TEXTOID, -1, false, TYPALIGN_INT, &elements,
+					  NULL, &count);
+	for (int i = 0; i < count; i++)
+		strings = lappend(strings, TextDatumGetCString(elements[i]));
+	return strings;
 }
 
 static const char *
@@ -151,18 +170,46 @@ parse_choice(const OptionSpec *spec, const char *text)
 	reject(spec, text, psprintf("Available values: %s.", format_choices(spec, ~0U, ", ")));
 }
 
-/* Takes "a, b" as well as the text of an array, "{a,b}". Names are read as SQL identifiers. */
+/* Takes "a, b", where double quotes protect an item, as well as the text of an array, "{a,b}". */
 static List *
 parse_list(const OptionSpec *spec, const char *text)
 {
-	size_t length = strlen(text);
-	bool braced = length >= 2 && text[0] == '{' && text[length - 1] == '}';
-	List *items;
+	List *items = NIL;
 
-	if (!SplitIdentifierString(braced ? pnstrdup(text + 1, length - 2) : pstrdup(text), ',',
-							   &items))
+	if (text[0] == '{')
+		return strings_of_array(OidInputFunctionCall(F_ARRAY_IN, pstrdup(text), TEXTOID, -1));
+	if (!SplitGUCList(pstrdup(text), ',', &items))
 		reject(spec, text, "Separate the items with commas.");
 	return items;
+}
+
+static List *
+parse_names(const OptionSpec *spec, const char *text)
+{
+	List *names = parse_list(spec, text);
+
+	if (names == NIL)
+		reject(spec, text, "Name at least one column, or reset the option with NULL.");
+	return names;
+}
+
+static char *
+format_names(List *names)
+{
+	StringInfoData text;
+	ListCell *cell;
+
+	initStringInfo(&text);
+	foreach (cell, names)
+	{
+		const char *name = lfirst(cell);
+
+		/* No case is folded here, so only what would split or end an item needs quotes. */
+		appendStringInfo(&text, "%s%s", text.len ? "," : "",
+						 *name == '\0' || strpbrk(name, ",\"{ \t\n\r\f\v") ? quote_identifier(name)
+																		   : name);
+	}
+	return text.data;
 }
 
 static int
@@ -200,6 +247,9 @@ parse_value(const OptionSpec *spec, const char *typed)
 		case OPTION_SET:
 			value.number = parse_set(spec, value.text);
 			break;
+		case OPTION_NAMES:
+			value.names = parse_names(spec, value.text);
+			break;
 		case OPTION_STRING:
 			problem = spec->check ? spec->check(value.text) : NULL;
 			if (problem)
@@ -222,6 +272,8 @@ format_value(const OptionSpec *spec, OptionValue value)
 			return pstrdup(spec->choices[value.number]);
 		case OPTION_SET:
 			return value.number ? format_choices(spec, value.number, ",") : pstrdup("none");
+		case OPTION_NAMES:
+			return format_names(value.names);
 		case OPTION_STRING:
 			break;
 	}
@@ -266,6 +318,8 @@ options_set(Options *options, const OptionSpec *spec, const char *value)
 		*(bool *) field = parsed.number;
 	else if (spec->type == OPTION_STRING)
 		*(char **) field = parsed.text;
+	else if (spec->type == OPTION_NAMES)
+		*(List **) field = parsed.names;
 	else
 		*(int *) field = parsed.number;
 }

@@ -10,19 +10,93 @@ typedef enum OutputForm
 	OUTPUT_RECORD,
 } OutputForm;
 
+typedef enum Format
+{
+	FORMAT_DEBEZIUM,
+	FORMAT_FLAT,
+	FORMAT_OUTBOX,
+} Format;
+
+typedef enum DecimalHandling
+{
+	DECIMAL_PRECISE,
+	DECIMAL_DOUBLE,
+	DECIMAL_STRING,
+} DecimalHandling;
+
+typedef enum TimePrecision
+{
+	TIME_ADAPTIVE,
+	TIME_ADAPTIVE_TIME_MICROSECONDS,
+	TIME_MICROSECONDS,
+	TIME_NANOSECONDS,
+	TIME_CONNECT,
+	TIME_ISOSTRING,
+} TimePrecision;
+
+typedef enum BinaryHandling
+{
+	BINARY_BYTES,
+	BINARY_BASE64,
+	BINARY_BASE64_URL_SAFE,
+	BINARY_HEX,
+} BinaryHandling;
+
+typedef enum HstoreHandling
+{
+	HSTORE_JSON,
+	HSTORE_MAP,
+} HstoreHandling;
+
+typedef enum IntervalHandling
+{
+	INTERVAL_AS_NUMBER,
+	INTERVAL_AS_STRING,
+} IntervalHandling;
+
+typedef enum ToastHandling
+{
+	TOAST_PLACEHOLDER,
+	TOAST_FILL,
+} ToastHandling;
+
 /* Bits of the "skip" option. */
 #define SKIP_INSERT 0x01
 #define SKIP_UPDATE 0x02
 #define SKIP_DELETE 0x04
 #define SKIP_TRUNCATE 0x08
 
-/* The values in force for a pipeline, or for one of its tables. */
+/* The values in force for a pipeline, or for one of its tables. An enum is kept in an int. */
 typedef struct Options
 {
 	bool schemas;
-	char *topic_prefix;
+	int format;
 	int skip;
+	bool tombstones;
+	List *key_columns; /* of C strings */
+	int toast;
+	bool topic_per_partition;
+
+	int decimal_handling;
+	int time_precision;
+	int binary_handling;
+	int hstore_handling;
+	int interval_handling;
+	int money_fraction_digits;
+
+	char *outbox_topic_prefix;
+	char *outbox_topic_column;
+	char *outbox_key_column;
+	char *outbox_payload_column;
+	char *outbox_id_column;
+	bool outbox_expand_json;
+
+	char *topic_prefix;
+	bool transaction_metadata;
+	bool logical_messages;
+	int heartbeat_interval;
 	int queue_size;
+
 	char *pipeline;
 	int output;
 
@@ -36,7 +110,8 @@ typedef enum OptionType
 	OPTION_INTEGER,
 	OPTION_STRING,
 	OPTION_ENUM,
-	OPTION_SET, /* any number of the choices, kept as a bit for each */
+	OPTION_SET,	  /* any number of the choices, kept as a bit for each */
+	OPTION_NAMES, /* a list of column names */
 } OptionType;
 
 /* Where an option can be given. */
@@ -74,5 +149,6 @@ extern void options_init(Options *options);
 extern void options_set(Options *options, const OptionSpec *spec, const char *value);
 
 extern char *trim_spaces(const char *text);
+extern List *strings_of_array(Datum text_array);
 
 #endif

@@ -1,6 +1,7 @@
 /* A pipeline's configuration, as loaded from the extension's tables. */
 #include "postgres.h"
 
+#include "catalog/namespace.h"
 #include "commands/defrem.h"
 #include "utils/pg_lsn.h"
 
@@ -46,6 +47,13 @@ pipeline_options(const char *name, Jsonb *stored, List *overrides)
 	return options;
 }
 
+static CaptureStart
+capture_start(const StoreScan *scan)
+{
+	return (CaptureStart){DatumGetLSN(store_get(scan, "captured_from")),
+						  DatumGetTransactionId(store_get(scan, "added_by"))};
+}
+
 static void
 load_tables(Pipeline *pipeline, List *overrides, Snapshot snapshot)
 {
@@ -78,11 +86,37 @@ load_tables(Pipeline *pipeline, List *overrides, Snapshot snapshot)
 		Oid relid = DatumGetObjectId(store_get(&scan, "tbl"));
 		PipelineTable *table = hash_search(pipeline->tables, &relid, HASH_FIND, NULL);
 
-		if (table == NULL)
-			continue;
-		table->captured_from = DatumGetLSN(store_get(&scan, "captured_from"));
-		table->added_by = DatumGetTransactionId(store_get(&scan, "added_by"));
+		if (table)
+			table->start = capture_start(&scan);
 	}
+}
+
+static void
+load_schemas(Pipeline *pipeline, Snapshot snapshot)
+{
+	StoreScan scan = store_scan_begin("_schema", pipeline->name, snapshot);
+	ListCell *cell;
+
+	while (store_scan_next(&scan))
+	{
+		PipelineSchema *schema = palloc0(sizeof(PipelineSchema));
+
+		schema->name = store_get_text(&scan, "name");
+		schema->namespace = get_namespace_oid(schema->name, true);
+		schema->except_names = strings_of_array(store_get(&scan, "except_names"));
+		pipeline->schemas = lappend(pipeline->schemas, schema);
+	}
+
+	scan = store_scan_begin("_run_schema", pipeline->name, snapshot);
+	while (store_scan_next(&scan))
+		foreach (cell, pipeline->schemas)
+			if (strcmp(((PipelineSchema *) lfirst(cell))->name, store_get_text(&scan, "name")) == 0)
+				((PipelineSchema *) lfirst(cell))->start = capture_start(&scan);
+
+	scan = store_scan_begin("_exception", pipeline->name, snapshot);
+	while (store_scan_next(&scan))
+		pipeline->excepted =
+			lappend_oid(pipeline->excepted, DatumGetObjectId(store_get(&scan, "tbl")));
 }
 
 /*
@@ -109,6 +143,7 @@ pipeline_load(const char *name, List *overrides)
 				errhint("The view cdc.pipelines lists the pipelines of this database."));
 
 	load_tables(pipeline, overrides, snapshot);
+	load_schemas(pipeline, snapshot);
 	store_snapshot_end(snapshot);
 	return pipeline;
 }

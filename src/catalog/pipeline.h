@@ -9,25 +9,40 @@
 #include "catalog/destination.h"
 #include "catalog/options.h"
 
+/*
+ * For what was added to a running pipeline: where, and by which transaction. Left out is what
+ * committed before that position, or what that transaction wrote before it.
+ */
+typedef struct CaptureStart
+{
+	XLogRecPtr lsn;
+	TransactionId added_by;
+} CaptureStart;
+
 typedef struct PipelineTable
 {
 	Oid relid;
 	const Options *options;
-
-	/*
-	 * For a table that was added to a running pipeline: where, and by which transaction. Left
-	 * out is what committed before that position, or what that transaction wrote before it.
-	 */
-	XLogRecPtr captured_from;
-	TransactionId added_by;
+	CaptureStart start;
+	bool found; /* in one of the pipeline's schemas, rather than added by name */
 } PipelineTable;
+
+typedef struct PipelineSchema
+{
+	char *name;
+	Oid namespace;		/* invalid if there is no such schema today */
+	List *except_names; /* of C strings */
+	CaptureStart start;
+} PipelineSchema;
 
 typedef struct Pipeline
 {
 	char *name;
 	Destination destination;
 	const Options *options;
-	HTAB *tables; /* of PipelineTable */
+	HTAB *tables; /* of PipelineTable, for those that were added by name */
+	List *schemas;
+	List *excepted; /* OIDs of tables that no schema covers */
 } Pipeline;
 
 extern Options *pipeline_options(const char *name, Jsonb *stored, List *overrides);

@@ -35,6 +35,7 @@ runs_load(void)
 		run->id = DatumGetInt64(store_get(&scan, "id"));
 		run->pipeline = store_get_text(&scan, "pipeline");
 		run->slot_name = store_get_text(&scan, "slot_name");
+		run->from_slot = store_get_text(&scan, "from_slot");
 		run->slot_created = DatumGetBool(store_get(&scan, "slot_created"));
 		run->active = strcmp(store_get_text(&scan, "state"), "RUNNING") == 0;
 		runs = lappend(runs, run);

@@ -11,6 +11,7 @@ typedef struct Run
 	RunId id;
 	char *pipeline;
 	char *slot_name;
+	char *from_slot;   /* whose position the slot is to begin at, or NULL */
 	bool slot_created; /* from then on, a missing slot means lost changes */
 	bool active;	   /* neither paused nor failed */
 } Run;

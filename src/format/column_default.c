@@ -47,8 +47,8 @@ pick_literal(const char *expression)
 }
 
 /*
- * Only built-in types get here. Their input functions hold nothing that an error would leave
- * behind, which is why no subtransaction is needed.
+ * Only built-in types and enums get here. Their input functions hold nothing that an error would
+ * leave behind, which is why no subtransaction is needed.
  */
 static bool
 read_literal(const char *literal, const Encoder *encoder, Datum *value)
@@ -96,5 +96,5 @@ column_default_json(const Column *column, Encoder *encoder)
 		return NULL;
 
 	initStringInfo(&json);
-	return encoder->encode(&json, value, encoder) ? put_end(&json) : NULL;
+	return encoder->encode(&json, value, encoder) != FIT_NONE ? put_end(&json) : NULL;
 }

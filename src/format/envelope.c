@@ -1,14 +1,9 @@
-/* Turns one table's changes into Debezium's messages. */
+/* Turns one table's changes into Debezium's messages: envelopes, or the rows alone. */
 #include "postgres.h"
 
 #include "format/envelope.h"
 #include "format/json.h"
 #include "format/struct.h"
-
-/* The last part of an event id. A change of key makes all three messages. */
-#define PART_FIRST 0
-#define PART_TOMBSTONE 1
-#define PART_NEW_KEY 2
 
 /* For a topic that refuses a message without a key. */
 #define TRUNCATE_KEY "{\"__truncate\":true}"
@@ -17,9 +12,19 @@
 	"\"field\":\"__truncate\"}],\"optional\":false,\"name\":\"cdc_decoder.TruncateKey\"},"         \
 	"\"payload\":" TRUNCATE_KEY "}"
 
+/* clang-format off */
+#define LAST_FIELDS \
+	SCHEMA_FIELD("string", false, "op") "," \
+	SCHEMA_FIELD("int64", true, "ts_ms") "," \
+	SCHEMA_FIELD("int64", true, "ts_us") "," \
+	SCHEMA_FIELD("int64", true, "ts_ns")
+/* clang-format on */
+
 struct Envelope
 {
 	bool schemas;
+	bool flat;
+	bool tombstones;
 	Routing routing;
 	SharedText topic;
 	SourceTable source;
@@ -29,7 +34,8 @@ struct Envelope
 	/* All that precedes the payload, for messages whose values take the expected forms. */
 	SharedText key_prefix;
 	SharedText value_prefix;
-	SharedText identity_value_prefix; /* when "before" holds only the replica identity */
+	SharedText
+		delete_prefix; /* when "before" holds only the replica identity, or there is no flat row */
 
 	Forms key_forms;
 	Forms before_forms;
@@ -40,20 +46,28 @@ static void
 put_key_prefix(StringInfo out, const Envelope *envelope, const Forms *forms)
 {
 	put_text(out, "{\"schema\":");
-	struct_put_schema(out, envelope->key, forms, NULL);
+	struct_put_schema(out, envelope->key, forms, false, NULL);
 	put_text(out, ",\"payload\":");
 }
 
+/* "nullable" is for the flat value of a delete. */
 static void
-put_value_prefix(StringInfo out, const Envelope *envelope, const Forms *before, const Forms *after)
+put_value_prefix(StringInfo out, const Envelope *envelope, const Forms *before, const Forms *after,
+				 bool nullable)
 {
-	put_text(out, "{\"schema\":{\"type\":\"struct\",\"fields\":[");
-	struct_put_schema(out, envelope->row, before, "before");
-	put_char(out, ',');
-	struct_put_schema(out, envelope->row, after, "after");
-	appendStringInfo(out,
-					 ",%s],\"optional\":false,\"name\":\"%s.Envelope\",\"version\":2},\"payload\":",
-					 source_schema_fields, envelope->topic.text.data);
+	put_text(out, "{\"schema\":");
+	if (envelope->flat)
+		struct_put_schema(out, envelope->row, after, nullable, NULL);
+	else
+	{
+		put_text(out, "{\"type\":\"struct\",\"fields\":[");
+		struct_put_schema(out, envelope->row, before, true, "before");
+		put_char(out, ',');
+		struct_put_schema(out, envelope->row, after, true, "after");
+		appendStringInfo(out, ",%s,%s],\"optional\":false,\"name\":\"%s.Envelope\",\"version\":2}",
+						 source_schema_fields, LAST_FIELDS, envelope->topic.text.data);
+	}
+	put_text(out, ",\"payload\":");
 }
 
 /* Allocates in the current memory context. */
@@ -64,6 +78,8 @@ envelope_create(const Shape *shape, const Options *options, const char *topic)
 	bool order_matters = (~options->skip & (SKIP_UPDATE | SKIP_DELETE)) != 0;
 
 	envelope->schemas = options->schemas;
+	envelope->flat = options->format == FORMAT_FLAT;
+	envelope->tombstones = options->tombstones;
 	envelope->routing = shape->nkeys == 0 && order_matters ? ROUTE_TO_FIRST : ROUTE_BY_KEY;
 	initStringInfo(&envelope->topic.text);
 	appendStringInfoString(&envelope->topic.text, topic);
@@ -71,7 +87,7 @@ envelope_create(const Shape *shape, const Options *options, const char *topic)
 					  shape->table_name);
 
 	envelope->row = struct_for_row(shape, options, psprintf("%s.Value", topic));
-	envelope->key = struct_for_key(shape, envelope->row, psprintf("%s.Key", topic));
+	envelope->key = struct_for_key(shape, options, psprintf("%s.Key", topic));
 	envelope->before_forms = forms_create(envelope->row, true);
 	envelope->after_forms = forms_create(envelope->row, false);
 	if (envelope->key)
@@ -81,22 +97,26 @@ envelope_create(const Shape *shape, const Options *options, const char *topic)
 	{
 		initStringInfo(&envelope->key_prefix.text);
 		initStringInfo(&envelope->value_prefix.text);
-		initStringInfo(&envelope->identity_value_prefix.text);
+		initStringInfo(&envelope->delete_prefix.text);
 		if (envelope->key)
 			put_key_prefix(&envelope->key_prefix.text, envelope, NULL);
-		put_value_prefix(&envelope->value_prefix.text, envelope, NULL, NULL);
-		put_value_prefix(&envelope->identity_value_prefix.text, envelope, &envelope->before_forms,
-						 NULL);
+		put_value_prefix(&envelope->value_prefix.text, envelope, NULL, NULL, false);
+		put_value_prefix(&envelope->delete_prefix.text, envelope, &envelope->before_forms, NULL,
+						 true);
 	}
 	return envelope;
 }
 
-static MessagePart
-finish_body(const Envelope *envelope, Sink *sink, int start)
+/* The columns for which a consumer could not tell a placeholder from a value. */
+Bitmapset *
+envelope_lacks_placeholders(const Envelope *envelope)
 {
-	if (envelope->schemas)
-		put_char(&sink->buffer, '}');
-	return (MessagePart){.present = true, .body = sink_span_from(sink, start)};
+	Bitmapset *columns = NULL;
+
+	for (int i = 0; i < envelope->row->nfields; i++)
+		if (!envelope->row->fields[i].encoder->placeholder_is_honest)
+			columns = bms_add_member(columns, envelope->row->fields[i].column);
+	return columns;
 }
 
 static MessagePart
@@ -106,7 +126,7 @@ write_key(Envelope *envelope, const Row *row, Sink *sink)
 	MessagePart key;
 
 	struct_put_values(&sink->buffer, envelope->key, row, &envelope->key_forms);
-	key = finish_body(envelope, sink, start);
+	key = sink_finish_part(sink, start, envelope->schemas);
 	if (!envelope->schemas)
 		return key;
 
@@ -119,15 +139,6 @@ write_key(Envelope *envelope, const Row *row, Sink *sink)
 	else
 		key.prefix = sink_place(sink, &envelope->key_prefix);
 	return key;
-}
-
-static MessagePart
-write_truncate_key(const Envelope *envelope, Sink *sink)
-{
-	int start = sink->buffer.len;
-
-	put_text(&sink->buffer, envelope->schemas ? TRUNCATE_KEY_WITH_SCHEMA : TRUNCATE_KEY);
-	return (MessagePart){.present = false, .body = sink_span_from(sink, start)};
 }
 
 /* Returns the forms that the values took, or NULL if there is no row. */
@@ -148,38 +159,43 @@ write_value(Envelope *envelope, const Change *change, Source *source, Sink *sink
 {
 	StringInfo out = &sink->buffer;
 	int start = out->len;
-	const Forms *before;
+	const Forms *before = NULL;
 	const Forms *after;
 	MessagePart value;
 
-	put_text(out, "{\"before\":");
-	before = put_image(out, envelope, change->before, &envelope->before_forms);
-	put_text(out, ",\"after\":");
-	after = put_image(out, envelope, change->after, &envelope->after_forms);
-	put_char(out, ',');
-	source_put(out, source, &envelope->source, change);
-	put_char(out, '}');
-	value = finish_body(envelope, sink, start);
+	if (envelope->flat && change->after == NULL && envelope->tombstones)
+		return (MessagePart){.present = false};
+	if (envelope->flat)
+		after = put_image(out, envelope, change->after, &envelope->after_forms);
+	else
+	{
+		put_text(out, "{\"before\":");
+		before = put_image(out, envelope, change->before, &envelope->before_forms);
+		put_text(out, ",\"after\":");
+		after = put_image(out, envelope, change->after, &envelope->after_forms);
+		put_char(out, ',');
+		source_put(out, source, &envelope->source, change->lsn);
+		put_text(out, ",\"op\":\"");
+		put_char(out, (char) change->op);
+		put_text(out, "\",");
+		source_put_clock(out, source);
+		put_char(out, '}');
+	}
+	value = sink_finish_part(sink, start, envelope->schemas);
 	if (!envelope->schemas)
 		return value;
 
 	if ((before && before->unusual) || (after && after->unusual))
 	{
 		start = out->len;
-		put_value_prefix(out, envelope, before, after);
+		put_value_prefix(out, envelope, before, after, false);
 		value.prefix = sink_span_from(sink, start);
 	}
-	else if (change->before && change->before->identity_only)
-		value.prefix = sink_place(sink, &envelope->identity_value_prefix);
+	else if (envelope->flat ? after == NULL : before && change->before->identity_only)
+		value.prefix = sink_place(sink, &envelope->delete_prefix);
 	else
 		value.prefix = sink_place(sink, &envelope->value_prefix);
 	return value;
-}
-
-static inline void
-put_header_name(StringInfo out, const char *name)
-{
-	put_bytes(out, name, (int) strlen(name) + 1);
 }
 
 static void
@@ -196,27 +212,57 @@ put_unavailable_header(StringInfo out, const Struct *layout, const Row *row)
 		put_text(out, layout->fields[i].name);
 		separator = ',';
 	}
-	put_bytes(out, "]", 2);
+	put_char(out, ']');
+	put_header_end(out);
+}
+
+/* Follows write_value(), whose forms it reads. */
+static void
+put_exact_header(StringInfo out, const Envelope *envelope, const Change *change)
+{
+	bool before = change->before && envelope->before_forms.inexact;
+	bool after = change->after && envelope->after_forms.inexact;
+
+	if (!before && !after)
+		return;
+	put_header_name(out, "__cdc.exact");
+	if (before)
+	{
+		put_text(out, "{\"before\":");
+		struct_put_exact(out, envelope->row, change->before, &envelope->before_forms);
+	}
+	if (after)
+	{
+		put_text(out, before ? ",\"after\":" : "{\"after\":");
+		struct_put_exact(out, envelope->row, change->after, &envelope->after_forms);
+	}
+	put_char(out, '}');
+	put_header_end(out);
 }
 
 static Span
-write_headers(Envelope *envelope, const Change *change, int part, Source *source, Sink *sink)
+write_headers(Envelope *envelope, const Change *change, EventPart part, Source *source, Sink *sink)
 {
 	StringInfo out = &sink->buffer;
 	int start = out->len;
 
-	put_header_name(out, EVENT_ID_HEADER);
-	source_put_event_id(out, source, change, part);
-	put_char(out, '\0');
-
+	put_event_id_header(out, source->transaction->commit_lsn, change->ordinal, part);
 	if (change->rekeyed)
 	{
 		put_header_name(out, change->op == OP_DELETE ? "__debezium.newkey" : "__debezium.oldkey");
 		struct_put_values(out, envelope->key, change->rekeyed, &envelope->key_forms);
-		put_char(out, '\0');
+		put_header_end(out);
 	}
 	if (change->after && change->after->unavailable)
 		put_unavailable_header(out, envelope->row, change->after);
+	if (part != PART_TOMBSTONE)
+		put_exact_header(out, envelope, change);
+	if (envelope->flat && change->op == OP_TRUNCATE)
+	{
+		put_header_name(out, "__cdc.truncate");
+		put_text(out, "true");
+		put_header_end(out);
+	}
 	return sink_span_from(sink, start);
 }
 
@@ -225,13 +271,15 @@ void
 envelope_emit(Envelope *envelope, const Change *change, Source *source, Sink *sink)
 {
 	const Row *keyed = change->after ? change->after : change->before;
-	int part = change->rekeyed && change->op == OP_INSERT ? PART_NEW_KEY : PART_FIRST;
+	EventPart part = change->rekeyed && change->op == OP_INSERT ? PART_NEW_KEY : PART_FIRST;
 	Message message = {.topic = sink_place(sink, &envelope->topic), .routing = envelope->routing};
 
+	source_count(source, &envelope->source);
 	if (change->op == OP_TRUNCATE)
 	{
 		message.routing = ROUTE_TO_ALL;
-		message.key = write_truncate_key(envelope, sink);
+		message.key.body =
+			sink_write(sink, envelope->schemas ? TRUNCATE_KEY_WITH_SCHEMA : TRUNCATE_KEY);
 	}
 	else if (envelope->key && keyed)
 		message.key = write_key(envelope, keyed, sink);
@@ -239,7 +287,8 @@ envelope_emit(Envelope *envelope, const Change *change, Source *source, Sink *si
 	message.headers = write_headers(envelope, change, part, source, sink);
 	sink->emit(sink, &message);
 
-	if (change->op == OP_DELETE)
+	/* A flat delete is a tombstone already. */
+	if (change->op == OP_DELETE && envelope->tombstones && !envelope->flat)
 	{
 		message.value = (MessagePart){.present = false};
 		message.headers = write_headers(envelope, change, PART_TOMBSTONE, source, sink);

@@ -1,4 +1,4 @@
-/* Turns one table's changes into Debezium's messages. */
+/* Turns one table's changes into Debezium's messages: envelopes, or the rows alone. */
 #ifndef CDC_ENVELOPE_H
 #define CDC_ENVELOPE_H
 
@@ -10,6 +10,7 @@
 typedef struct Envelope Envelope;
 
 extern Envelope *envelope_create(const Shape *shape, const Options *options, const char *topic);
+extern Bitmapset *envelope_lacks_placeholders(const Envelope *envelope);
 extern void envelope_emit(Envelope *envelope, const Change *change, Source *source, Sink *sink);
 
 #endif

@@ -65,10 +65,10 @@ put_escape(StringInfo out, const uint8 *text, int length)
 
 	if (text[0] >= 0xF0 && length >= 4)
 	{
-		pg_wchar beyond = utf8_to_unicode(text) - 0x10000;
+		pg_wchar character = utf8_to_unicode(text);
 
-		to = write_utf16_escape(to, 0xD800 | (beyond >> 10));
-		to = write_utf16_escape(to, 0xDC00 | (beyond & 0x3FF));
+		to = write_utf16_escape(to, UTF16_HIGH_SURROGATE(character));
+		to = write_utf16_escape(to, UTF16_LOW_SURROGATE(character));
 		taken = 4;
 	}
 	else if (text[0] < sizeof(letters) && letters[text[0]])
@@ -134,6 +134,25 @@ json_put_nested_string(StringInfo out, const char *server_text, int length)
 	put_text(out, "\\\"");
 }
 
+static int
+put_escape_within_plane(StringInfo out, const uint8 *text, int length)
+{
+	if (!IS_HIGHBIT_SET(text[0]))
+		return put_escape(out, text, length);
+	put_char(out, (char) text[0]);
+	return 1;
+}
+
+/* For a document that Java makes and then puts in a string. That step leaves all characters whole.
+ */
+void
+json_put_inner_utf8(StringInfo out, const char *text, int length)
+{
+	put_char(out, '"');
+	put_escaped(out, text, length, put_escape_within_plane);
+	put_char(out, '"');
+}
+
 void
 json_put_string(StringInfo out, const char *server_text, int length)
 {
@@ -146,6 +165,19 @@ void
 json_put_cstring(StringInfo out, const char *server_text)
 {
 	json_put_string(out, server_text, (int) strlen(server_text));
+}
+
+char *
+json_quote(const char *server_text)
+{
+	StringInfoData json;
+	char *copy;
+
+	initStringInfo(&json);
+	json_put_cstring(&json, server_text);
+	copy = pnstrdup(json.data, json.len);
+	pfree(json.data);
+	return copy;
 }
 
 void
@@ -162,10 +194,11 @@ json_put_base64(StringInfo out, const void *bytes, int size)
 
 /*
  * Lays out the server's shortest digits as Java does: always with a fraction, and with an
- * exponent unless the number lies in [0.001, 10000000).
+ * exponent unless the number lies in [0.001, 10000000). Returns the end of the number in the
+ * text, or NULL if that is not one of the server's finite floats.
  */
-static void
-put_java_float(StringInfo out, const char *text)
+const char *
+json_put_float_text(StringInfo out, const char *text)
 {
 	char digits[DOUBLE_SHORTEST_DECIMAL_LEN];
 	int count = 0;
@@ -177,8 +210,12 @@ put_java_float(StringInfo out, const char *text)
 	if (*text == '-')
 		put_char(out, *text++);
 	memset(digits, '0', sizeof(digits));
-	for (; *text && *text != 'e'; text++)
+	if (*text < '0' || *text > '9')
+		return NULL;
+	for (; (*text >= '0' && *text <= '9') || *text == '.'; text++)
 	{
+		if (count == sizeof(digits) - 1)
+			return NULL;
 		if (*text == '.')
 			in_fraction = true;
 		else if (count == 0 && *text == '0')
@@ -190,7 +227,12 @@ put_java_float(StringInfo out, const char *text)
 		}
 	}
 	if (*text == 'e')
-		point += (int) strtol(text + 1, NULL, 10);
+	{
+		char *end;
+
+		point += (int) strtol(text + 1, &end, 10);
+		text = end;
+	}
 	while (count > 0 && digits[count - 1] == '0')
 		count--;
 
@@ -206,6 +248,7 @@ put_java_float(StringInfo out, const char *text)
 		put_char(out, 'E');
 		put_integer(out, point - 1);
 	}
+	return text;
 }
 
 /* In this range the server writes no exponent either, and at most the fraction is missing. */
@@ -220,7 +263,7 @@ put_shortest(StringInfo out, char *text, int length, double magnitude)
 		return;
 	}
 	text[length] = '\0';
-	put_java_float(out, text);
+	json_put_float_text(out, text);
 }
 
 static void

@@ -81,11 +81,14 @@ put_end(StringInfo out)
 }
 
 extern void json_put_utf8(StringInfo out, const char *text, int length);
+extern void json_put_inner_utf8(StringInfo out, const char *text, int length);
 extern void json_put_string(StringInfo out, const char *server_text, int length);
 extern void json_put_nested_string(StringInfo out, const char *server_text, int length);
 extern void json_put_cstring(StringInfo out, const char *server_text);
+extern char *json_quote(const char *server_text);
 extern void json_put_base64(StringInfo out, const void *bytes, int size);
 extern void json_put_float4(StringInfo out, float4 number);
 extern void json_put_float8(StringInfo out, float8 number);
+extern const char *json_put_float_text(StringInfo out, const char *text);
 
 #endif

@@ -7,11 +7,14 @@
 /* A buffer that one large row has blown up beyond this is given back. */
 #define KEPT_BUFFER_BYTES (4 * 1024 * 1024)
 
+/* No two fillings share a number, be they of different sinks. */
+static uint64 last_generation = 0;
+
 void
 sink_init(Sink *sink, void (*emit)(Sink *sink, const Message *message))
 {
 	initStringInfo(&sink->buffer);
-	sink->generation = 1;
+	sink->generation = ++last_generation;
 	sink->emit = emit;
 }
 
@@ -24,7 +27,7 @@ sink_empty(Sink *sink)
 		sink->buffer.data = repalloc(sink->buffer.data, KEPT_BUFFER_BYTES);
 	}
 	resetStringInfo(&sink->buffer);
-	sink->generation++;
+	sink->generation = ++last_generation;
 }
 
 /* Must not be called while another span is being written. */
@@ -38,6 +41,53 @@ sink_place(Sink *sink, SharedText *shared)
 		put_buffer(&sink->buffer, &shared->text);
 	}
 	return shared->place;
+}
+
+Span
+sink_write(Sink *sink, const char *text)
+{
+	int start = sink->buffer.len;
+
+	put_text(&sink->buffer, text);
+	return sink_span_from(sink, start);
+}
+
+/* Ends the payload that was written from "start" on. With schemas, the caller adds the prefix. */
+MessagePart
+sink_finish_part(Sink *sink, int start, bool schemas)
+{
+	if (schemas)
+		put_char(&sink->buffer, '}');
+	return (MessagePart){.present = true, .body = sink_span_from(sink, start)};
+}
+
+/* The same, for a schema that is not worth sharing. NULL is none. */
+MessagePart
+sink_finish_with_schema(Sink *sink, int start, const char *schema_members)
+{
+	MessagePart part = sink_finish_part(sink, start, schema_members != NULL);
+
+	if (schema_members)
+	{
+		start = sink->buffer.len;
+		put_text(&sink->buffer, "{\"schema\":{");
+		put_text(&sink->buffer, schema_members);
+		put_text(&sink->buffer, "},\"payload\":");
+		part.prefix = sink_span_from(sink, start);
+	}
+	return part;
+}
+
+void
+put_header_name(StringInfo out, const char *name)
+{
+	put_bytes(out, name, (int) strlen(name) + 1);
+}
+
+void
+put_header_end(StringInfo out)
+{
+	put_char(out, '\0');
 }
 
 void

@@ -38,6 +38,13 @@ sink_span_from(const Sink *sink, int start)
 }
 
 extern Span sink_place(Sink *sink, SharedText *shared);
+extern Span sink_write(Sink *sink, const char *text);
+extern MessagePart sink_finish_part(Sink *sink, int start, bool schemas);
+extern MessagePart sink_finish_with_schema(Sink *sink, int start, const char *schema_members);
+
+/* A header is its name, and a value that put_header_end() closes. */
+extern void put_header_name(StringInfo out, const char *name);
+extern void put_header_end(StringInfo out);
 
 /* For sinks that show messages as JSON. Each writes null for a part that is absent. */
 extern void message_put_part(StringInfo out, const Sink *sink, const MessagePart *part);

@@ -1,12 +1,15 @@
-/* The end of an envelope, from "source" on. Most of it is written once per transaction. */
+/* Where and when an event comes from. Most of it is written once per transaction. */
 #include "postgres.h"
 
 #include <time.h>
 
-#include "access/transam.h"
+#include "utils/memutils.h"
 
+#include "format/encoder.h"
 #include "format/json.h"
 #include "format/source.h"
+#include "shipper/frame.h"
+#include "table/utf8.h"
 
 /* So many events share one reading of the clock. */
 #define CLOCK_USES 64
@@ -14,71 +17,77 @@
 #define LSN_DIGITS 16
 #define ORDINAL_DIGITS 10
 
-#define FIELD(type, optional, name)                                                                \
-	"{\"type\":\"" type "\",\"optional\":" #optional ",\"field\":\"" name "\"}"
-
 /* clang-format off */
 const char source_schema_fields[] =
 	"{\"type\":\"struct\",\"fields\":["
-		FIELD("string", false, "version") ","
-		FIELD("string", false, "connector") ","
-		FIELD("string", false, "name") ","
-		FIELD("int64", false, "ts_ms") ","
+		SCHEMA_FIELD("string", false, "version") ","
+		SCHEMA_FIELD("string", false, "connector") ","
+		SCHEMA_FIELD("string", false, "name") ","
+		SCHEMA_FIELD("int64", false, "ts_ms") ","
 		"{\"type\":\"string\",\"optional\":true,\"name\":\"io.debezium.data.Enum\",\"version\":1,"
 			"\"parameters\":{\"allowed\":\"true,first,first_in_data_collection,"
 			"last_in_data_collection,last,false,incremental\"},"
 			"\"default\":\"false\",\"field\":\"snapshot\"},"
-		FIELD("string", false, "db") ","
-		FIELD("string", true, "sequence") ","
-		FIELD("int64", true, "ts_us") ","
-		FIELD("int64", true, "ts_ns") ","
-		FIELD("string", false, "schema") ","
-		FIELD("string", false, "table") ","
-		FIELD("int64", true, "txId") ","
-		FIELD("int64", true, "lsn") ","
-		FIELD("int64", true, "xmin") ","
-		FIELD("string", true, "origin") ","
-		FIELD("int64", true, "origin_lsn")
+		SCHEMA_FIELD("string", false, "db") ","
+		SCHEMA_FIELD("string", true, "sequence") ","
+		SCHEMA_FIELD("int64", true, "ts_us") ","
+		SCHEMA_FIELD("int64", true, "ts_ns") ","
+		SCHEMA_FIELD("string", false, "schema") ","
+		SCHEMA_FIELD("string", false, "table") ","
+		SCHEMA_FIELD("int64", true, "txId") ","
+		SCHEMA_FIELD("int64", true, "lsn") ","
+		SCHEMA_FIELD("int64", true, "xmin") ","
+		SCHEMA_FIELD("string", true, "origin") ","
+		SCHEMA_FIELD("int64", true, "origin_lsn")
 	"],\"optional\":false,\"name\":\"io.debezium.connector.postgresql.Source\",\"version\":1,"
 	"\"field\":\"source\"},"
 	"{\"type\":\"struct\",\"fields\":["
-		FIELD("string", false, "id") ","
-		FIELD("int64", false, "total_order") ","
-		FIELD("int64", false, "data_collection_order")
-	"],\"optional\":true,\"name\":\"event.block\",\"version\":1,\"field\":\"transaction\"},"
-	FIELD("string", false, "op") ","
-	FIELD("int64", true, "ts_ms") ","
-	FIELD("int64", true, "ts_us") ","
-	FIELD("int64", true, "ts_ns");
+		SCHEMA_FIELD("string", false, "id") ","
+		SCHEMA_FIELD("int64", false, "total_order") ","
+		SCHEMA_FIELD("int64", false, "data_collection_order")
+	"],\"optional\":true,\"name\":\"event.block\",\"version\":1,\"field\":\"transaction\"}";
 /* clang-format on */
+
+int64
+unix_micros(TimestampTz time)
+{
+	return time + (POSTGRES_EPOCH_JDATE - UNIX_EPOCH_JDATE) * USECS_PER_DAY;
+}
 
 void
 source_init(Source *source, const char *database_name)
 {
-	StringInfo name = makeStringInfo();
-
-	json_put_cstring(name, database_name);
-	source->database = put_end(name);
+	*source = (Source){.database = json_quote(database_name)};
+	source->collection_memory = AllocSetContextCreate(
+		CurrentMemoryContext, "cdc_decoder collections", ALLOCSET_SMALL_SIZES);
 	initStringInfo(&source->before_sequence);
 	initStringInfo(&source->before_table);
 	initStringInfo(&source->before_lsn);
-	initStringInfo(&source->before_op);
+	initStringInfo(&source->ending);
 	initStringInfo(&source->clock);
 }
 
 /* Does little, since most transactions on a busy server have nothing to send. */
 void
-source_begin(Source *source, const Transaction *transaction)
+source_begin(Source *source, const Transaction *transaction, bool counting)
 {
 	source->transaction = transaction;
 	source->prepared = false;
 	source->clock_uses = 0;
+	source->serial++;
+
+	source->counting = counting;
+	source->events = 0;
+	source->collections = NIL;
+	MemoryContextReset(source->collection_memory);
 }
 
 void
 source_table_init(SourceTable *table, const char *topic_prefix, const char *schema_name,
 				  const char *table_name)
 {
+	*table =
+		(SourceTable){.collection_name = utf8_copy(psprintf("%s.%s", schema_name, table_name))};
 	initStringInfo(&table->opening);
 	put_text(&table->opening, "\"source\":{\"version\":\"cdc_decoder-" CDC_VERSION
 							  "\",\"connector\":\"postgresql\",\"name\":");
@@ -89,6 +98,39 @@ source_table_init(SourceTable *table, const char *topic_prefix, const char *sche
 	json_put_cstring(&table->names, schema_name);
 	put_text(&table->names, ",\"table\":");
 	json_put_cstring(&table->names, table_name);
+}
+
+/* Partitions, and a plan that is built again, go on with their table's count. */
+static Collection *
+find_collection(Source *source, const char *name)
+{
+	ListCell *cell;
+	MemoryContext outer;
+	Collection *collection;
+
+	foreach (cell, source->collections)
+		if (strcmp(((Collection *) lfirst(cell))->name, name) == 0)
+			return lfirst(cell);
+
+	outer = MemoryContextSwitchTo(source->collection_memory);
+	collection = palloc(sizeof(Collection));
+	*collection = (Collection){.name = pstrdup(name)};
+	source->collections = lappend(source->collections, collection);
+	MemoryContextSwitchTo(outer);
+	return collection;
+}
+
+/* Call once for each event, before source_put(). */
+void
+source_count(Source *source, SourceTable *table)
+{
+	if (!source->counting)
+		return;
+	if (table->counted_in != source->serial)
+		table->collection = find_collection(source, table->collection_name);
+	table->counted_in = source->serial;
+	table->collection->events++;
+	source->events++;
 }
 
 static void
@@ -112,15 +154,15 @@ static void
 prepare_transaction(Source *source)
 {
 	const Transaction *transaction = source->transaction;
-	int64 micros =
-		transaction->commit_time + (POSTGRES_EPOCH_JDATE - UNIX_EPOCH_JDATE) * USECS_PER_DAY;
+	int64 micros = unix_micros(transaction->commit_time);
 	StringInfo out;
 
 	resetStringInfo(out = &source->before_sequence);
 	put_text(out, ",\"ts_ms\":");
 	put_integer(out, micros / 1000);
-	put_text(out, TransactionIdIsValid(transaction->xid) ? ",\"snapshot\":\"false\",\"db\":"
-														 : ",\"snapshot\":\"incremental\",\"db\":");
+	put_text(out, !XLogRecPtrIsInvalid(transaction->commit_lsn)
+					  ? ",\"snapshot\":\"false\",\"db\":"
+					  : ",\"snapshot\":\"incremental\",\"db\":");
 	put_text(out, source->database);
 	put_text(out, ",\"sequence\":\"[");
 	if (XLogRecPtrIsInvalid(transaction->previous_end))
@@ -144,7 +186,7 @@ prepare_transaction(Source *source)
 	put_unless_invalid(out, transaction->xid);
 	put_text(out, ",\"lsn\":");
 
-	resetStringInfo(out = &source->before_op);
+	resetStringInfo(out = &source->ending);
 	put_text(out, ",\"xmin\":null,\"origin\":");
 	if (transaction->origin)
 		json_put_cstring(out, transaction->origin);
@@ -152,10 +194,7 @@ prepare_transaction(Source *source)
 		put_text(out, "null");
 	put_text(out, ",\"origin_lsn\":");
 	put_unless_invalid(out, transaction->origin_lsn);
-	put_text(out, "},\"transaction\":null,\"op\":\"");
-
-	write_hex(source->id_prefix, transaction->commit_lsn, LSN_DIGITS);
-	source->id_prefix[LSN_DIGITS] = '-';
+	put_text(out, "},\"transaction\":");
 	source->prepared = true;
 }
 
@@ -169,7 +208,7 @@ read_clock(StringInfo out)
 	clock_gettime(CLOCK_REALTIME, &now);
 	length = pg_lltoa((int64) now.tv_sec * 1000000000 + now.tv_nsec, nanos);
 	resetStringInfo(out);
-	put_text(out, "\",\"ts_ms\":");
+	put_text(out, "\"ts_ms\":");
 	put_bytes(out, nanos, length - 6);
 	put_text(out, ",\"ts_us\":");
 	put_bytes(out, nanos, length - 3);
@@ -177,44 +216,71 @@ read_clock(StringInfo out)
 	put_bytes(out, nanos, length);
 }
 
+/* The members ts_ms, ts_us and ts_ns, for the present moment. */
 void
-source_put(StringInfo out, Source *source, const SourceTable *table, const Change *change)
+source_put_clock(StringInfo out, Source *source)
 {
-	char lsn[MAXINT8LEN + 1];
-	int lsn_length = pg_lltoa((int64) change->lsn, lsn);
-
-	if (!source->prepared)
-		prepare_transaction(source);
 	if (source->clock_uses++ % CLOCK_USES == 0)
 		read_clock(&source->clock);
-
-	put_buffer(out, &table->opening);
-	put_buffer(out, &source->before_sequence);
-	put_bytes(out, lsn, lsn_length);
-	put_buffer(out, &source->before_table);
-	put_buffer(out, &table->names);
-	put_buffer(out, &source->before_lsn);
-	if (XLogRecPtrIsInvalid(change->lsn))
-		put_text(out, "null");
-	else
-		put_bytes(out, lsn, lsn_length);
-	put_buffer(out, &source->before_op);
-	put_char(out, (char) change->op);
 	put_buffer(out, &source->clock);
 }
 
-/*
- * The commit's position, the change's ordinal, and which of that change's messages this is.
- * Fixed widths make the ids sort as text.
- */
+/* As with Debezium, only the part before the colon is the same throughout a transaction. */
 void
-source_put_event_id(StringInfo out, Source *source, const Change *change, int part)
+source_put_transaction_id(StringInfo out, const Source *source, XLogRecPtr lsn)
 {
+	put_text(out, "\"id\":\"");
+	put_integer(out, source->transaction->xid);
+	put_char(out, ':');
+	put_integer(out, (int64) lsn);
+	put_char(out, '"');
+}
+
+/* The members "source" and "transaction". */
+void
+source_put(StringInfo out, Source *source, const SourceTable *table, XLogRecPtr lsn)
+{
+	char digits[MAXINT8LEN + 1];
+	int length = pg_lltoa((int64) lsn, digits);
+
 	if (!source->prepared)
 		prepare_transaction(source);
-	put_bytes(out, source->id_prefix, LSN_DIGITS + 1);
-	write_hex(put_reserve(out, ORDINAL_DIGITS), change->ordinal, ORDINAL_DIGITS);
-	out->len += ORDINAL_DIGITS;
-	put_char(out, '-');
-	put_char(out, (char) ('0' + part));
+
+	put_buffer(out, &table->opening);
+	put_buffer(out, &source->before_sequence);
+	put_bytes(out, digits, length);
+	put_buffer(out, &source->before_table);
+	put_buffer(out, &table->names);
+	put_buffer(out, &source->before_lsn);
+	if (XLogRecPtrIsInvalid(lsn))
+		put_text(out, "null");
+	else
+		put_bytes(out, digits, length);
+	put_buffer(out, &source->ending);
+
+	if (!source->counting)
+	{
+		put_text(out, "null");
+		return;
+	}
+	put_char(out, '{');
+	source_put_transaction_id(out, source, lsn);
+	put_text(out, ",\"total_order\":");
+	put_integer(out, source->events);
+	put_text(out, ",\"data_collection_order\":");
+	put_integer(out, table->collection->events);
+	put_char(out, '}');
+}
+
+/* Fixed widths make the ids sort as text. */
+void
+put_event_id_header(StringInfo out, XLogRecPtr commit_lsn, uint64 ordinal, EventPart part)
+{
+	char id[] = "0000000000000000-0000000000-0";
+
+	write_hex(id, commit_lsn, LSN_DIGITS);
+	write_hex(id + LSN_DIGITS + 1, ordinal, ORDINAL_DIGITS);
+	id[LSN_DIGITS + ORDINAL_DIGITS + 2] = (char) part;
+	put_bytes(out, EVENT_ID_HEADER, sizeof(EVENT_ID_HEADER));
+	put_bytes(out, id, sizeof(id));
 }

@@ -1,42 +1,79 @@
-/* The end of an envelope, from "source" on. Most of it is written once per transaction. */
+/* Where and when an event comes from. Most of it is written once per transaction. */
 #ifndef CDC_SOURCE_H
 #define CDC_SOURCE_H
 
 #include "lib/stringinfo.h"
+#include "nodes/pg_list.h"
 
 #include "table/change.h"
+
+/* The last part of an event id. A change of key makes the first three messages. */
+typedef enum EventPart
+{
+	PART_FIRST = '0',
+	PART_TOMBSTONE = '1',
+	PART_NEW_KEY = '2',
+	PART_HEARTBEAT = '9',
+} EventPart;
+
+/* How many events of one table the transaction has had. */
+typedef struct Collection
+{
+	char *name; /* UTF-8 */
+	int64 events;
+} Collection;
 
 typedef struct Source
 {
 	const Transaction *transaction;
-	bool prepared;
+
+	/* Only with transaction metadata. */
+	bool counting;
+	int64 events;
+	List *collections;
+
+	/* The rest is private. */
+	uint64 serial;
+	MemoryContext collection_memory;
 	char *database; /* as JSON */
 
 	/* What stands between the parts that vary from event to event. */
+	bool prepared;
 	StringInfoData before_sequence;
 	StringInfoData before_table;
 	StringInfoData before_lsn;
-	StringInfoData before_op;
+	StringInfoData ending;
 	StringInfoData clock;
 	int clock_uses;
-	char id_prefix[sizeof("0123456789ABCDEF-")];
 } Source;
 
 /* The parts that depend on the table alone. */
 typedef struct SourceTable
 {
+	char *collection_name;
+
+	/* The rest is private. */
 	StringInfoData opening;
 	StringInfoData names;
+	Collection *collection;
+	uint64 counted_in;
 } SourceTable;
 
+/* The schemas of the fields "source" and "transaction". */
 extern const char source_schema_fields[];
 
+extern int64 unix_micros(TimestampTz time);
+
 extern void source_init(Source *source, const char *database_name);
-extern void source_begin(Source *source, const Transaction *transaction);
+extern void source_begin(Source *source, const Transaction *transaction, bool counting);
 extern void source_table_init(SourceTable *table, const char *topic_prefix, const char *schema_name,
 							  const char *table_name);
-extern void source_put(StringInfo out, Source *source, const SourceTable *table,
-					   const Change *change);
-extern void source_put_event_id(StringInfo out, Source *source, const Change *change, int part);
+
+extern void source_count(Source *source, SourceTable *table);
+extern void source_put(StringInfo out, Source *source, const SourceTable *table, XLogRecPtr lsn);
+extern void source_put_transaction_id(StringInfo out, const Source *source, XLogRecPtr lsn);
+extern void source_put_clock(StringInfo out, Source *source);
+extern void put_event_id_header(StringInfo out, XLogRecPtr commit_lsn, uint64 ordinal,
+								EventPart part);
 
 #endif

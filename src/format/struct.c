@@ -5,76 +5,123 @@
 #include "format/json.h"
 #include "format/struct.h"
 
-static char *
-field_schema(const Field *field, bool optional, const char *default_json)
+Field
+field_create(const Shape *shape, int index, const Options *options, bool in_key)
 {
-	return psprintf("{%s,\"optional\":%s%s%s%s,\"field\":%s}", field->encoder->schema_type,
-					optional ? "true" : "false", field->encoder->schema_details,
-					default_json ? ",\"default\":" : "", default_json ? default_json : "",
-					field->name);
+	const Column *column = &shape->columns[index];
+	Field field = {.column = index,
+				   .encoder = encoder_create(column->type, column->typmod, options, in_key),
+				   .in_identity = column->in_identity || in_key,
+				   .name = json_quote(column->name)};
+
+	field.optional = !column->not_null || field.encoder->always_optional;
+	if (options->schemas)
+	{
+		/* JsonConverter would read an optional field's null as its default. */
+		char *declared_default = field.optional ? NULL : column_default_json(column, field.encoder);
+
+		field.schema = encoder_schema(field.encoder, field.optional);
+		if (declared_default)
+			field.schema = psprintf("%s,\"default\":%s", field.schema, declared_default);
+	}
+	return field;
 }
 
-static void
-add_field(Struct *layout, Field field)
+static FieldForm
+put_missing(StringInfo out, const Field *field, const Row *row)
 {
-	initStringInfo(&field.label);
-	appendStringInfo(&field.label, "%c%s:", layout->nfields == 0 ? '{' : ',', field.name);
-	layout->fields[layout->nfields++] = field;
+	if (row->unavailable && bms_is_member(field->column, row->unavailable))
+	{
+		const char *placeholder = field->encoder->placeholder;
+
+		put_text(out, placeholder ? placeholder : "\"" UNAVAILABLE_TEXT "\"");
+		return placeholder ? FORM_DECLARED : FORM_TEXT;
+	}
+	put_text(out, "null");
+	return field->optional ? FORM_DECLARED : FORM_ABSENT;
 }
 
+static inline FieldForm
+put_value(StringInfo out, const Field *field, const Row *row)
+{
+	Encoder *encoder = field->encoder;
+	int start = out->len;
+	Fit fit;
+
+	if (row->isnull[field->column])
+		return put_missing(out, field, row);
+	fit = encoder->encode(out, row->values[field->column], encoder);
+	if (likely(fit == FIT_EXACT))
+		return encoder->nesting > 0 ? FORM_NESTED + encoder->nesting - 1 : FORM_DECLARED;
+
+	/* Two rows must never share a key. */
+	if (fit == FIT_INEXACT && !encoder->in_key && encoder->nesting == 0)
+		return FORM_INEXACT;
+	out->len = start;
+	encode_as_text(out, row->values[field->column], encoder);
+	return FORM_TEXT;
+}
+
+FieldForm
+field_put_value(StringInfo out, const Field *field, const Row *row)
+{
+	return put_value(out, field, row);
+}
+
+/* The members of the schema, without the braces and the field's name. */
+const char *
+field_schema(const Field *field, FieldForm form)
+{
+	switch (form)
+	{
+		case FORM_DECLARED:
+		case FORM_INEXACT:
+			return field->schema;
+		case FORM_ABSENT:
+			return encoder_schema(field->encoder, true);
+		case FORM_TEXT:
+			return "\"type\":\"string\",\"optional\":true,\"name\":\"cdc_decoder.Text\",\"version\":1";
+		default:
+			return psprintf("%s,\"optional\":%s",
+							encoder_nested_type(field->encoder, (int) (form - FORM_NESTED + 1)),
+							field->optional ? "true" : "false");
+	}
+}
+
+/* With NULL for the columns, it has all of them. */
 static Struct *
-struct_create(char *name, int room)
+struct_create(const Shape *shape, const int *key_columns, int count, const Options *options,
+			  char *name)
 {
 	Struct *layout = palloc0(sizeof(Struct));
 
-	layout->name = name;
-	layout->fields = palloc(room * sizeof(Field));
+	*layout = (Struct){count, palloc(count * sizeof(Field)), name};
+	for (int i = 0; i < count; i++)
+	{
+		Field *field = &layout->fields[i];
+
+		*field =
+			field_create(shape, key_columns ? key_columns[i] : i, options, key_columns != NULL);
+		field->label.maxlen = (int) Max(strlen(field->name) + 3, SHORT_TEXT_BYTES);
+		field->label.data = palloc0(field->label.maxlen);
+		appendStringInfoChar(&field->label, i == 0 ? '{' : ',');
+		appendStringInfoString(&field->label, field->name);
+		appendStringInfoChar(&field->label, ':');
+	}
 	return layout;
 }
 
 Struct *
 struct_for_row(const Shape *shape, const Options *options, char *name)
 {
-	Struct *layout = struct_create(name, shape->ncolumns);
-
-	for (int i = 0; i < shape->ncolumns; i++)
-	{
-		const Column *column = &shape->columns[i];
-		Field field = {.column = i,
-					   .encoder = encoder_create(column->type, column->typmod, options),
-					   .optional = !column->not_null,
-					   .in_identity = column->in_identity};
-		StringInfoData json;
-
-		initStringInfo(&json);
-		json_put_cstring(&json, column->name);
-		field.name = pnstrdup(json.data, json.len);
-		pfree(json.data);
-
-		/* JsonConverter would read an optional field's null as its default. */
-		if (options->schemas)
-			field.schema =
-				field_schema(&field, field.optional,
-							 field.optional ? NULL : column_default_json(column, field.encoder));
-		add_field(layout, field);
-	}
-	return layout;
+	return struct_create(shape, NULL, shape->ncolumns, options, name);
 }
 
 /* Returns NULL for a table without a key. */
 Struct *
-struct_for_key(const Shape *shape, const Struct *row, char *name)
+struct_for_key(const Shape *shape, const Options *options, char *name)
 {
-	Struct *layout = shape->nkeys > 0 ? struct_create(name, shape->nkeys) : NULL;
-
-	for (int i = 0; i < shape->nkeys; i++)
-	{
-		add_field(layout, row->fields[shape->keys[i]]);
-
-		/* A key is expected to be whole, in whatever row it comes from. */
-		layout->fields[i].in_identity = true;
-	}
-	return layout;
+	return shape->nkeys > 0 ? struct_create(shape, shape->keys, shape->nkeys, options, name) : NULL;
 }
 
 static inline FieldForm
@@ -94,82 +141,61 @@ forms_create(const Struct *layout, bool identity_only)
 	return forms;
 }
 
-static FieldForm
-put_missing(StringInfo out, const Field *field, const Row *row)
-{
-	if (row->unavailable && bms_is_member(field->column, row->unavailable))
-	{
-		const char *placeholder = field->encoder->placeholder;
-
-		put_text(out, placeholder ? placeholder : "\"" UNAVAILABLE_TEXT "\"");
-		return placeholder ? FORM_DECLARED : FORM_TEXT;
-	}
-	put_text(out, "null");
-	return field->optional ? FORM_DECLARED : FORM_ABSENT;
-}
-
 void
 struct_put_values(StringInfo out, const Struct *layout, const Row *row, Forms *forms)
 {
-	forms->unusual = false;
+	forms->unusual = forms->inexact = false;
 	if (layout->nfields == 0)
 		put_char(out, '{');
 	for (int i = 0; i < layout->nfields; i++)
 	{
 		const Field *field = &layout->fields[i];
-		Datum value = row->values[field->column];
-		FieldForm form = FORM_DECLARED;
-		int start;
+		FieldForm form;
 
 		put_buffer(out, &field->label);
-		start = out->len;
-		if (row->isnull[field->column])
-			form = put_missing(out, field, row);
-		else if (unlikely(!field->encoder->encode(out, value, field->encoder)))
-		{
-			out->len = start;
-			encode_as_text(out, value, field->encoder);
-			form = FORM_TEXT;
-		}
-		forms->of_field[i] = form;
-		forms->unusual |= form != expected_form(field, row->identity_only);
+		form = forms->of_field[i] = put_value(out, field, row);
+		if (unlikely(form == FORM_INEXACT))
+			forms->inexact = true;
+		else
+			forms->unusual |= form != expected_form(field, row->identity_only);
 	}
 	put_char(out, '}');
 }
 
-static const char *
-schema_in_form(const Field *field, FieldForm form)
+/* An object with the text of each value that went out as FORM_INEXACT. There must be one. */
+void
+struct_put_exact(StringInfo out, const Struct *layout, const Row *row, const Forms *forms)
 {
-	switch (form)
+	char separator = '{';
+
+	for (int i = 0; i < layout->nfields; i++)
 	{
-		case FORM_ABSENT:
-			return field_schema(field, true, NULL);
-		case FORM_TEXT:
-			return psprintf("{\"type\":\"string\",\"optional\":true,"
-							"\"name\":\"cdc_decoder.Text\",\"version\":1,\"field\":%s}",
-							field->name);
-		case FORM_DECLARED:
-			break;
+		const Field *field = &layout->fields[i];
+
+		if (forms->of_field[i] != FORM_INEXACT)
+			continue;
+		appendStringInfo(out, "%c%s:", separator, field->name);
+		encode_as_text(out, row->values[field->column], field->encoder);
+		separator = ',';
 	}
-	return field->schema;
+	put_char(out, '}');
 }
 
-/*
- * With a field name, the struct is an optional member of an envelope. NULL for the forms means
- * that all are as declared.
- */
+/* NULL for the forms means that all are as declared. The field name is for a member of a struct. */
 void
-struct_put_schema(StringInfo out, const Struct *layout, const Forms *forms, const char *field_name)
+struct_put_schema(StringInfo out, const Struct *layout, const Forms *forms, bool optional,
+				  const char *field_name)
 {
 	put_text(out, "{\"type\":\"struct\",\"fields\":[");
 	for (int i = 0; i < layout->nfields; i++)
 	{
-		if (i > 0)
-			put_char(out, ',');
-		put_text(out,
-				 schema_in_form(&layout->fields[i], forms ? forms->of_field[i] : FORM_DECLARED));
+		put_text(out, i > 0 ? ",{" : "{");
+		put_text(out, field_schema(&layout->fields[i], forms ? forms->of_field[i] : FORM_DECLARED));
+		put_text(out, ",\"field\":");
+		put_text(out, layout->fields[i].name);
+		put_char(out, '}');
 	}
-	appendStringInfo(out, "],\"optional\":%s,\"name\":\"%s\"", field_name ? "true" : "false",
+	appendStringInfo(out, "],\"optional\":%s,\"name\":\"%s\"", optional ? "true" : "false",
 					 layout->name);
 	if (field_name)
 		appendStringInfo(out, ",\"field\":\"%s\"", field_name);

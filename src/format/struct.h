@@ -10,8 +10,10 @@
 typedef enum FieldForm
 {
 	FORM_DECLARED,
-	FORM_ABSENT, /* null, though the column is NOT NULL */
-	FORM_TEXT,	 /* the type's text, because its usual schema cannot hold the value */
+	FORM_INEXACT, /* as declared, but its text says more */
+	FORM_ABSENT,  /* null, though the column is NOT NULL */
+	FORM_TEXT,	  /* the type's text, because its usual schema cannot hold the value */
+	FORM_NESTED,  /* and beyond: an array of one dimension and more, unlike the declared one */
 } FieldForm;
 
 typedef struct Field
@@ -22,7 +24,7 @@ typedef struct Field
 	bool in_identity;
 	char *name;			  /* as JSON */
 	StringInfoData label; /* what precedes the value: a brace or comma, the name, a colon */
-	char *schema;		  /* for FORM_DECLARED */
+	char *schema;		  /* its members but the name, for FORM_DECLARED */
 } Field;
 
 typedef struct Struct
@@ -32,19 +34,26 @@ typedef struct Struct
 	char *name;
 } Struct;
 
-/* The forms of the values that were last written. Unless "unusual", all are as expected. */
+/* The forms of the values that were last written. */
 typedef struct Forms
 {
-	bool unusual;
+	bool unusual; /* they need another schema than the expected forms */
+	bool inexact;
 	FieldForm *of_field;
 } Forms;
 
+extern Field field_create(const Shape *shape, int column, const Options *options, bool in_key);
+extern FieldForm field_put_value(StringInfo out, const Field *field, const Row *row);
+extern const char *field_schema(const Field *field, FieldForm form);
+
 extern Struct *struct_for_row(const Shape *shape, const Options *options, char *name);
-extern Struct *struct_for_key(const Shape *shape, const Struct *row, char *name);
+extern Struct *struct_for_key(const Shape *shape, const Options *options, char *name);
 extern Forms forms_create(const Struct *layout, bool identity_only);
 
 extern void struct_put_values(StringInfo out, const Struct *layout, const Row *row, Forms *forms);
+extern void struct_put_exact(StringInfo out, const Struct *layout, const Row *row,
+							 const Forms *forms);
 extern void struct_put_schema(StringInfo out, const Struct *layout, const Forms *forms,
-							  const char *field_name);
+							  bool optional, const char *field_name);
 
 #endif

@@ -59,17 +59,17 @@ put_container(StringInfo out, const JsonbContainer *container)
 		put_char(out, is_object ? '}' : ']');
 }
 
-static bool
+static Fit
 encode_jsonb(StringInfo out, Datum value, Encoder *encoder)
 {
 	put_char(out, '"');
 	put_container(out, &DatumGetJsonbP(value)->root);
 	put_char(out, '"');
-	return true;
+	return FIT_EXACT;
 }
 
 void
-setup_jsonb(Encoder *encoder, const Options *options)
+setup_jsonb(Encoder *encoder)
 {
 	encoder_define(encoder, encode_jsonb, "string", "io.debezium.data.Json");
 }

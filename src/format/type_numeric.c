@@ -1,11 +1,14 @@
 /*
- * The encoder for numeric. Kafka Connect's decimal is the unscaled integer, as the shortest
+ * Encoders for numeric and money. Kafka Connect's decimal is the unscaled integer, as the shortest
  * big-endian two's complement; it is computed straight from the stored digits.
  */
 #include "postgres.h"
 
+#include <math.h>
+
 #include "miscadmin.h"
 #include "port/pg_bswap.h"
+#include "utils/numeric.h"
 
 #include "compat.h"
 #include "format/json.h"
@@ -192,56 +195,114 @@ put_unscaled(StringInfo out, const Decimal *decimal, int scale)
 	put_twos_complement(out, &number, decimal->negative);
 }
 
-static bool
+static Fit
 encode_fixed_scale(StringInfo out, Datum value, Encoder *encoder)
 {
 	Decimal decimal;
 
 	if (!decimal_read(&decimal, value) || decimal_least_scale(&decimal) > encoder->scale)
-		return false;
+		return FIT_NONE;
 	put_unscaled(out, &decimal, encoder->scale);
-	return true;
+	return FIT_EXACT;
 }
 
-static bool
+static Fit
 encode_variable_scale(StringInfo out, Datum value, Encoder *encoder)
 {
 	Decimal decimal;
 	int scale;
 
 	if (!decimal_read(&decimal, value))
-		return false;
-	scale = Max(decimal_least_scale(&decimal), 0);
+		return FIT_NONE;
+	/* 1.50 keeps its zero, except in a key: it is the same row as 1.5. */
+	scale = Max(decimal_least_scale(&decimal), encoder->in_key ? 0 : decimal.shown_scale);
 	put_text(out, "{\"scale\":");
 	put_integer(out, scale);
 	put_text(out, ",\"value\":");
 	put_unscaled(out, &decimal, scale);
 	put_char(out, '}');
-	return true;
+	return FIT_EXACT;
 }
 
-void
-setup_numeric(Encoder *encoder, const Options *options)
+static Fit
+encode_as_double(StringInfo out, Datum value, Encoder *encoder)
 {
+	float8 number;
+
+	errno = 0;
+	number = strtod(DatumGetCString(DirectFunctionCall1(numeric_out, value)), NULL);
+	if (errno == ERANGE && (number == 0 || isinf(number)))
+		return FIT_NONE;
+	return put_double(out, number, encoder);
+}
+
+static Fit
+encode_as_string(StringInfo out, Datum value, Encoder *encoder)
+{
+	const char *text = DatumGetCString(DirectFunctionCall1(numeric_out, value));
+
+	if (strcmp(text, "NaN") == 0)
+		text = "NAN";
+	else if (strstr(text, "Infinity"))
+		text = *text == '-' ? "NEGATIVE_INFINITY" : "POSITIVE_INFINITY";
+	json_put_utf8(out, text, (int) strlen(text));
+	return FIT_EXACT;
+}
+
+/* By DecimalHandling, for a known scale. */
+static const struct
+{
+	EncodeFunction encode;
+	const char *connect_type;
+	const char *name;
+} modes[] = {
+	[DECIMAL_PRECISE] = {encode_fixed_scale, "bytes", "org.apache.kafka.connect.data.Decimal"},
+	[DECIMAL_DOUBLE] = {encode_as_double, "double", NULL},
+	[DECIMAL_STRING] = {encode_as_string, "string", NULL},
+};
+
+void
+setup_numeric(Encoder *encoder)
+{
+	DecimalHandling mode = encoder->options->decimal_handling;
 	int32 modifier = encoder->typmod - VARHDRSZ;
 
+	encoder_define(encoder, modes[mode].encode, modes[mode].connect_type, modes[mode].name);
+	if (mode != DECIMAL_PRECISE)
+		return;
 	if (modifier < 0)
 	{
-		encoder_define(encoder, encode_variable_scale, "struct",
-					   "io.debezium.data.VariableScaleDecimal");
-		encoder->schema_type = "\"type\":\"struct\",\"fields\":["
-							   "{\"type\":\"int32\",\"optional\":false,\"field\":\"scale\"},"
-							   "{\"type\":\"bytes\",\"optional\":false,\"field\":\"value\"}]";
-		encoder->schema_details =
-			psprintf("%s,\"doc\":\"Variable scaled decimal\"", encoder->schema_details);
+		encoder_define_struct(
+			encoder, encode_variable_scale,
+			SCHEMA_FIELD("int32", false, "scale") "," SCHEMA_FIELD("bytes", false, "value"),
+			"io.debezium.data.VariableScaleDecimal", "Variable scaled decimal");
 		encoder->default_stand_in = NULL;
 		return;
 	}
 
 	/* The precision is in the upper half, and the scale is a signed 11-bit number. */
 	encoder->scale = ((modifier & 0x7FF) ^ 0x400) - 0x400;
-	encoder_define(encoder, encode_fixed_scale, "bytes", "org.apache.kafka.connect.data.Decimal");
-	encoder->schema_details =
-		psprintf("%s,\"parameters\":{\"scale\":\"%d\",\"connect.decimal.precision\":\"%d\"}",
-				 encoder->schema_details, encoder->scale, modifier >> 16);
+	encoder_add_details(
+		encoder, psprintf("\"parameters\":{\"scale\":\"%d\",\"connect.decimal.precision\":\"%d\"}",
+						  encoder->scale, modifier >> 16));
+}
+
+/* Money is a count of the smallest unit. Its text would depend on lc_monetary. */
+static Fit
+encode_money(StringInfo out, Datum value, Encoder *encoder)
+{
+	Numeric amount = int64_div_fast_to_numeric(DatumGetInt64(value), encoder->scale);
+
+	return modes[encoder->options->decimal_handling].encode(out, NumericGetDatum(amount), encoder);
+}
+
+void
+setup_money(Encoder *encoder)
+{
+	DecimalHandling mode = encoder->options->decimal_handling;
+
+	encoder->scale = encoder->options->money_fraction_digits;
+	encoder_define(encoder, encode_money, modes[mode].connect_type, modes[mode].name);
+	if (mode == DECIMAL_PRECISE)
+		encoder_add_details(encoder, psprintf("\"parameters\":{\"scale\":\"%d\"}", encoder->scale));
 }

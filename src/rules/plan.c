@@ -2,11 +2,25 @@
  */
 #include "postgres.h"
 
+#include "catalog/pg_class.h"
 #include "utils/datum.h"
+#include "utils/lsyscache.h"
 
 #include "catalog/topic.h"
 #include "rules/plan.h"
 #include "table/utf8.h"
+
+/*
+ * The relation under whose name and columns the rows of another are sent. Invalid for a
+ * partitioned table whose partitions stand for themselves.
+ */
+Oid
+plan_table_of(Oid stored, const PipelineTable *rule)
+{
+	if (!rule->options->topic_per_partition)
+		return rule->relid;
+	return get_rel_relkind(stored) == RELKIND_PARTITIONED_TABLE ? InvalidOid : stored;
+}
 
 char *
 plan_topic(const char *schema_name, const char *table_name, const Options *options)
@@ -19,6 +33,10 @@ plan_topic(const char *schema_name, const char *table_name, const Options *optio
 Problem *
 plan_problem(const Shape *shape, const Options *options)
 {
+	if (options->format == FORMAT_OUTBOX)
+		return outbox_route_problem(shape, options);
+	if (shape->missing_key_column)
+		return shape_missing_column(shape, shape->missing_key_column, "key_columns");
 	if (plan_skips(options, OP_UPDATE) && plan_skips(options, OP_DELETE))
 		return NULL;
 	return shape_identity_problem(shape);
@@ -32,7 +50,10 @@ plan_refuse(const Shape *shape, const Problem *problem)
 			errdetail("%s", problem->detail), errhint("%s", problem->hint));
 }
 
-/* Allocates in the current memory context. The shape and the options must last as long. */
+/*
+ * Allocates in the current memory context. The shape and the options must last as long, and have no
+ * problem that stops inserts.
+ */
 TablePlan *
 plan_create(const Shape *shape, const Options *options)
 {
@@ -40,14 +61,24 @@ plan_create(const Shape *shape, const Options *options)
 
 	plan->shape = shape;
 	plan->options = options;
-	plan->topic = plan_topic(shape->schema_name, shape->table_name, options);
-	plan->envelope = envelope_create(shape, options, plan->topic);
+	if (options->format == FORMAT_OUTBOX)
+		plan->outbox = outbox_route_create(shape, options);
+	else
+	{
+		plan->envelope = envelope_create(
+			shape, options, plan_topic(shape->schema_name, shape->table_name, options));
+		plan->lacks_placeholder = envelope_lacks_placeholders(plan->envelope);
+	}
 	return plan;
 }
 
 bool
 plan_skips(const Options *options, ChangeOp op)
 {
+	/* An outbox row has done its work once it is inserted. */
+	if (options->format == FORMAT_OUTBOX && op != OP_INSERT && op != OP_READ)
+		return true;
+
 	switch (op)
 	{
 		case OP_INSERT:
@@ -65,9 +96,12 @@ plan_skips(const Options *options, ChangeOp op)
 }
 
 static bool
-key_changed(const Shape *shape, const Row *before, const Row *after)
+key_changed(const Shape *shape, const Change *change)
 {
-	for (int k = 0; k < shape->nkeys; k++)
+	const Row *before = change->before;
+	const Row *after = change->after;
+
+	for (int k = 0; before && after && k < shape->nkeys; k++)
 	{
 		int i = shape->keys[k];
 		const Column *column = &shape->columns[i];
@@ -83,6 +117,18 @@ key_changed(const Shape *shape, const Row *before, const Row *after)
 	return false;
 }
 
+/* Of the new row's unavailable columns, those for which a placeholder will not do. */
+Bitmapset *
+plan_columns_to_fill(const TablePlan *plan, const Change *change)
+{
+	Bitmapset *unavailable = change->after->unavailable;
+
+	/* Under a new key, a consumer has no earlier value to keep. */
+	if (plan->options->toast == TOAST_FILL || key_changed(plan->shape, change))
+		return bms_copy(unavailable);
+	return bms_intersect(unavailable, plan->lacks_placeholder);
+}
+
 /* The caller has asked plan_skips(). Leaks into the current memory context. */
 void
 plan_apply(const TablePlan *plan, const Change *change, Source *source, Sink *sink)
@@ -90,8 +136,12 @@ plan_apply(const TablePlan *plan, const Change *change, Source *source, Sink *si
 	Change deletion;
 	Change insertion;
 
-	if (change->op != OP_UPDATE || change->before == NULL ||
-		!key_changed(plan->shape, change->before, change->after))
+	if (plan->outbox)
+	{
+		outbox_route_emit(plan->outbox, change, source, sink);
+		return;
+	}
+	if (!key_changed(plan->shape, change))
 	{
 		envelope_emit(plan->envelope, change, source, sink);
 		return;

@@ -64,9 +64,27 @@ find_column(const Shape *shape, const char *name)
 	return -1;
 }
 
+/* For a name that a user typed: its case need not match if that leaves no doubt. -1 is none. */
+int
+shape_find_typed_column(const Shape *shape, const char *name)
+{
+	int found = find_column(shape, name);
+	int alike = 0;
+
+	if (found >= 0)
+		return found;
+	for (int i = 0; i < shape->ncolumns; i++)
+		if (pg_strcasecmp(shape->columns[i].name, name) == 0)
+		{
+			found = i;
+			alike++;
+		}
+	return alike == 1 ? found : -1;
+}
+
 /* Returns the columns of an index that gives each row a key of its own, or else NIL. */
 static List *
-unique_columns(const Shape *shape, Oid index_oid, bool *is_primary)
+unique_columns(const Shape *shape, Oid index_oid, bool *is_primary, bool *is_deferrable)
 {
 	HeapTuple tuple = SearchSysCache1(INDEXRELID, ObjectIdGetDatum(index_oid));
 	Form_pg_index index;
@@ -77,7 +95,9 @@ unique_columns(const Shape *shape, Oid index_oid, bool *is_primary)
 		elog(ERROR, "cache lookup failed for index %u", index_oid);
 	index = (Form_pg_index) GETSTRUCT(tuple);
 	*is_primary = index->indisprimary;
+	*is_deferrable = !index->indimmediate;
 	usable = index->indisunique && index->indisvalid &&
+			 (index->indimmediate || index->indisprimary) &&
 			 heap_attisnull(tuple, Anum_pg_index_indpred, NULL);
 
 	for (int i = 0; usable && i < index->indnkeyatts; i++)
@@ -99,10 +119,10 @@ read_identity(Shape *shape, Relation stored)
 	Oid index_oid = RelationGetReplicaIndex(stored);
 	List *columns = NIL;
 	ListCell *cell;
-	bool is_primary;
+	bool ignored;
 
 	if (OidIsValid(index_oid))
-		columns = unique_columns(shape, index_oid, &is_primary);
+		columns = unique_columns(shape, index_oid, &ignored, &ignored);
 	foreach (cell, columns)
 		shape->columns[lfirst_int(cell)].in_identity = true;
 	shape->has_identity = shape->full_identity || columns != NIL;
@@ -123,7 +143,7 @@ all_in_identity(const Shape *shape, List *columns)
  * The primary key, or else like Debezium the first unique index by name. Unlike Debezium, an
  * index that the replica identity covers goes first, and one that lets rows share a key is out.
  */
-static void
+static List *
 choose_key(Shape *shape, Relation table)
 {
 	List *indexes = RelationGetIndexList(table);
@@ -135,7 +155,8 @@ choose_key(Shape *shape, Relation table)
 	foreach (cell, indexes)
 	{
 		bool is_primary;
-		List *columns = unique_columns(shape, lfirst_oid(cell), &is_primary);
+		bool is_deferrable;
+		List *columns = unique_columns(shape, lfirst_oid(cell), &is_primary, &is_deferrable);
 		char *name = get_rel_name(lfirst_oid(cell));
 		int rank = is_primary ? 3 : all_in_identity(shape, columns) ? 2 : 1;
 
@@ -146,20 +167,41 @@ choose_key(Shape *shape, Relation table)
 		best_name = name;
 		best_rank = rank;
 		shape->key_is_primary = is_primary;
+		shape->key_is_deferrable = is_deferrable;
 	}
-
-	shape->keys = palloc(list_length(best) * sizeof(int));
-	foreach (cell, best)
-		shape->keys[shape->nkeys++] = lfirst_int(cell);
 	if (best_name)
 		shape->key_index = pstrdup(quote_identifier(best_name));
+	return best;
 }
 
-/* The rows of "stored" appear as rows of "table", which is the same relation or an ancestor. */
+static List *
+named_key(Shape *shape, List *names)
+{
+	List *columns = NIL;
+	ListCell *cell;
+
+	foreach (cell, names)
+	{
+		int column = shape_find_typed_column(shape, lfirst(cell));
+
+		if (column < 0)
+			shape->missing_key_column = lfirst(cell);
+		else
+			columns = list_append_unique_int(columns, column);
+	}
+	return columns;
+}
+
+/*
+ * The rows of "stored" appear as rows of "table", which is the same relation or an ancestor.
+ * Without names for the key's columns, it comes from an index.
+ */
 Shape *
-shape_build(Relation table, Relation stored)
+shape_build(Relation table, Relation stored, List *key_columns)
 {
 	Shape *shape = palloc0(sizeof(Shape));
+	List *key;
+	ListCell *cell;
 
 	shape->relid = RelationGetRelid(table);
 	shape->schema_name = get_namespace_name(RelationGetNamespace(table));
@@ -170,7 +212,10 @@ shape_build(Relation table, Relation stored)
 
 	read_columns(shape, table, stored);
 	read_identity(shape, stored);
-	choose_key(shape, table);
+	key = key_columns ? named_key(shape, key_columns) : choose_key(shape, table);
+	shape->keys = palloc(list_length(key) * sizeof(int));
+	foreach (cell, key)
+		shape->keys[shape->nkeys++] = lfirst_int(cell);
 	if (stored != table)
 		shape->key_index = NULL;
 	return shape;
@@ -182,32 +227,56 @@ shape_qualified_name(const Shape *shape)
 	return quote_qualified_identifier(shape->schema_name, shape->table_name);
 }
 
+Problem *
+problem_create(bool stops_inserts, const char *detail, const char *hint)
+{
+	Problem *problem = palloc(sizeof(Problem));
+
+	*problem = (Problem){stops_inserts, detail, hint};
+	return problem;
+}
+
+Problem *
+shape_missing_column(const Shape *shape, const char *name, const char *option)
+{
+	return problem_create(
+		true, psprintf("Table %s has no column \"%s\".", shape_qualified_name(shape), name),
+		psprintf("Correct the option %s.", option));
+}
+
 /* Returns NULL if the WAL says which row, and which key, an update or a delete is about. */
 Problem *
 shape_identity_problem(const Shape *shape)
 {
-	Problem *problem = palloc0(sizeof(Problem));
+	const char *detail = NULL;
 	const char *identity = "FULL";
 
+	if (shape->key_is_deferrable)
+		return problem_create(
+			false,
+			"Its primary key is deferrable, so one row can take a key before another has left it. A consumer would then lose a row.",
+			psprintf(
+				"If keys never change like that, run ALTER TABLE %s REPLICA IDENTITY FULL and name them in the table's option key_columns.",
+				shape->stored_name));
+
 	if (!shape->has_identity)
-		problem->detail = psprintf("Table %s has no replica identity, so the WAL does not say "
-								   "which row an update or a delete is about.",
-								   shape->stored_name);
-	for (int i = 0; i < shape->nkeys && !problem->detail; i++)
+		detail = psprintf(
+			"Table %s has no replica identity, so the WAL does not say which row an update or a delete is about.",
+			shape->stored_name);
+	for (int i = 0; i < shape->nkeys && detail == NULL; i++)
 		if (!shape->columns[shape->keys[i]].in_identity)
-			problem->detail =
-				psprintf("Key column \"%s\" is not in the replica identity of table %s.",
-						 shape->columns[shape->keys[i]].name, shape->stored_name);
-	if (!problem->detail)
+			detail = psprintf("Key column \"%s\" is not in the replica identity of table %s.",
+							  shape->columns[shape->keys[i]].name, shape->stored_name);
+	if (detail == NULL)
 		return NULL;
 
 	if (shape->key_is_primary)
 		identity = "DEFAULT";
 	else if (shape->key_index)
 		identity = psprintf("USING INDEX %s", shape->key_index);
-	problem->hint = psprintf("%s ALTER TABLE %s REPLICA IDENTITY %s. If only inserts matter, set "
-							 "the table's option skip to 'update,delete'.",
-							 shape->nkeys == 0 ? "Add a primary key, or run" : "Run",
-							 shape->stored_name, identity);
-	return problem;
+	return problem_create(
+		false, detail,
+		psprintf(
+			"%s ALTER TABLE %s REPLICA IDENTITY %s. If only inserts matter, set the table's option skip to 'update,delete'.",
+			shape->nkeys == 0 ? "Add a primary key, or run" : "Run", shape->stored_name, identity));
 }

@@ -2,6 +2,7 @@
 #ifndef CDC_SHAPE_H
 #define CDC_SHAPE_H
 
+#include "nodes/pg_list.h"
 #include "utils/relcache.h"
 
 typedef struct Column
@@ -37,17 +38,24 @@ typedef struct Shape
 	/* The index that the key comes from, quoted; NULL for a partition's. */
 	char *key_index;
 	bool key_is_primary;
+	bool key_is_deferrable;
+	const char *missing_key_column; /* one that was asked for */
 } Shape;
 
 /* Why a table cannot be captured as it is, in the sentences of an error's detail and hint. */
 typedef struct Problem
 {
+	bool stops_inserts; /* and not only updates and deletes */
 	const char *detail;
 	const char *hint;
 } Problem;
 
-extern Shape *shape_build(Relation table, Relation stored);
-extern Problem *shape_identity_problem(const Shape *shape);
+extern Shape *shape_build(Relation table, Relation stored, List *key_columns);
 extern char *shape_qualified_name(const Shape *shape);
+extern int shape_find_typed_column(const Shape *shape, const char *name);
+
+extern Problem *problem_create(bool stops_inserts, const char *detail, const char *hint);
+extern Problem *shape_missing_column(const Shape *shape, const char *name, const char *option);
+extern Problem *shape_identity_problem(const Shape *shape);
 
 #endif

@@ -52,14 +52,25 @@ convert_some(StringInfo out, const char *text, int length)
 	return taken;
 }
 
-/* Returns the text itself or a palloc'd copy, and updates the length. */
+static bool
+is_ascii(const char *text, const char *end)
+{
+	while (text < end && !IS_HIGHBIT_SET(*text))
+		text++;
+	return text == end;
+}
+
+/*
+ * Returns the text itself or a palloc'd copy, and updates the length. Needs a transaction, unless
+ * the text is ASCII.
+ */
 const char *
 utf8_from_server(const char *text, int *length)
 {
 	const char *end = text + *length;
 	StringInfoData out;
 
-	if (GetDatabaseEncoding() == PG_UTF8)
+	if (GetDatabaseEncoding() == PG_UTF8 || is_ascii(text, end))
 		return text;
 
 	initStringInfo(&out);

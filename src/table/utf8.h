@@ -2,6 +2,10 @@
 #ifndef CDC_UTF8_H
 #define CDC_UTF8_H
 
+/* The two UTF-16 units of a character outside the basic plane. */
+#define UTF16_HIGH_SURROGATE(c) (0xD800 | ((c) -0x10000) >> 10)
+#define UTF16_LOW_SURROGATE(c) (0xDC00 | ((c) &0x3FF))
+
 extern const char *utf8_from_server(const char *text, int *length);
 extern char *utf8_copy(const char *text);
 

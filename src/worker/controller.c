@@ -6,13 +6,10 @@
 #include "postgres.h"
 
 #include "access/xact.h"
-#include "catalog/pg_type.h"
-#include "executor/spi.h"
 #include "miscadmin.h"
 #include "storage/ipc.h"
-#include "utils/builtins.h"
 #include "utils/memutils.h"
-#include "utils/snapmgr.h"
+#include "worker/records.h"
 
 #include "worker/controller.h"
 #include "worker/process.h"
@@ -124,34 +121,6 @@ drop_orphaned_slots(List *runs)
 	return settled;
 }
 
-/* Returns false if a user's transaction holds the run's row, for which we must not wait. */
-static bool
-record_outcome(const Progress *progress)
-{
-	Oid types[] = {INT8OID, TEXTOID, TEXTOID, BOOLOID};
-	Datum values[] = {Int64GetDatum(progress->run), CStringGetTextDatum(progress->error),
-					  CStringGetTextDatum(progress->failed_event),
-					  BoolGetDatum(progress->outcome == OUTCOME_SLOT_LOST)};
-	const char *changes = progress->outcome == OUTCOME_SLOT_CREATED
-							  ? "slot_created = true"
-							  : "state = 'FAILED', error = $2, failed_event = nullif($3, ''), "
-								"slot_lost = $4";
-	char *statement = psprintf("UPDATE cdc._run SET %s WHERE id = "
-							   "(SELECT id FROM cdc._run WHERE id = $1 FOR UPDATE SKIP LOCKED)",
-							   changes);
-	bool recorded;
-
-	SPI_connect();
-	PushActiveSnapshot(GetTransactionSnapshot());
-	if (SPI_execute_with_args(statement, lengthof(types), types, values, NULL, false, 0) !=
-		SPI_OK_UPDATE)
-		elog(ERROR, "could not record the outcome of a run");
-	recorded = SPI_processed > 0;
-	PopActiveSnapshot();
-	SPI_finish();
-	return recorded;
-}
-
 static Child *
 child_of(RunId run)
 {
@@ -208,7 +177,7 @@ retry_soon(long *timeout_ms)
 static void
 settle_outcome(const Progress *ended, Child *child, long *timeout_ms)
 {
-	bool settled = ended->outcome == OUTCOME_RESTART || record_outcome(ended);
+	bool settled = ended->outcome == OUTCOME_RESTART || records_write_outcome(ended);
 	Progress *progress;
 
 	CommitTransactionCommand();
@@ -228,6 +197,22 @@ settle_outcome(const Progress *ended, Child *child, long *timeout_ms)
 	SetLatch(MyLatch);
 }
 
+/* The worker is waiting for this. It too ends the transaction, and begins another. */
+static void
+settle_gap(const Progress *seen)
+{
+	Progress *progress;
+
+	records_write_gap(seen);
+	CommitTransactionCommand();
+	StartTransactionCommand();
+
+	progress = progress_lock(seen->run);
+	if (progress->gap_relid == seen->gap_relid && progress->gap == seen->gap)
+		progress->gap_relid = InvalidOid;
+	progress_unlock(progress);
+}
+
 static void
 tend_run(const Run *run, long *timeout_ms)
 {
@@ -235,6 +220,9 @@ tend_run(const Run *run, long *timeout_ms)
 	bool running = child_is_running(child);
 	Progress seen = progress_read(run->id);
 	BackgroundWorker worker;
+
+	if (OidIsValid(seen.gap_relid))
+		settle_gap(&seen);
 
 	/* A worker can outlive the controller that started it. */
 	if (running || seen.worker_pid != 0)

@@ -5,6 +5,7 @@
 #include "datatype/timestamp.h"
 #include "port/atomics.h"
 
+#include "catalog/gap.h"
 #include "catalog/run.h"
 #include "shipper/frame.h"
 
@@ -25,6 +26,10 @@ typedef struct Progress
 	int worker_pid;
 	int shipper_pid;
 	Outcome outcome;
+
+	/* What the worker waits for the controller to record, if the OID is valid. */
+	Oid gap_relid;
+	Gap gap;
 
 	/* What the destination has stored. */
 	Checkpoint checkpoint;

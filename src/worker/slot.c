@@ -4,6 +4,8 @@
 #include "access/xlogutils.h"
 #include "miscadmin.h"
 #include "replication/logical.h"
+#include "utils/builtins.h"
+#include "utils/fmgroids.h"
 
 #include "catalog/store.h"
 #include "compat.h"
@@ -23,25 +25,55 @@ slot_allow_plugin(GucAction action)
 						  false);
 }
 
-/* Waits for the transactions that are writing now. The caller's must not have written. */
-void
-slot_create(const char *name)
+static void
+create_at_present(const char *name)
 {
-	CheckLogicalDecodingRequirements();
+
+	LogicalDecodingContext *context;
 
 	/* Until it is made persistent, releasing the slot drops it. */
 	compat_slot_create(name);
+	context = CreateInitDecodingContext(EXTENSION_NAME, NIL, false, InvalidXLogRecPtr,
+										XL_ROUTINE(.page_read = read_local_xlog_page,
+												   .segment_open = wal_segment_open,
+												   .segment_close = wal_segment_close),
+										NULL, NULL, NULL);
+	DecodingContextFindStartpoint(context);
+	FreeDecodingContext(context);
+	ReplicationSlotPersist();
+}
+
+static Datum
+name_datum(const char *text)
+{
+	return DirectFunctionCall1(namein, CStringGetDatum(text));
+}
+
+/* The other slot is left as it is, so that going back to its owner stays possible. */
+static void
+create_as_copy(const char *name, const char *from_slot)
+{
+	OidFunctionCall4(F_PG_COPY_LOGICAL_REPLICATION_SLOT_NAME_NAME_BOOL_NAME, name_datum(from_slot),
+					 name_datum(name), BoolGetDatum(false), name_datum(EXTENSION_NAME));
+}
+
+/*
+ * Needs a transaction that has not written. Without another slot to take the position from, it
+ * waits for the transactions that are writing now.
+ */
+void
+slot_create(const char *name, const char *from_slot)
+{
+	int level = NewGUCNestLevel();
+
+	CheckLogicalDecodingRequirements();
+	slot_allow_plugin(GUC_ACTION_SAVE);
 	PG_TRY();
 	{
-		LogicalDecodingContext *context = CreateInitDecodingContext(
-			EXTENSION_NAME, NIL, false, InvalidXLogRecPtr,
-			XL_ROUTINE(.page_read = read_local_xlog_page, .segment_open = wal_segment_open,
-					   .segment_close = wal_segment_close),
-			NULL, NULL, NULL);
-
-		DecodingContextFindStartpoint(context);
-		FreeDecodingContext(context);
-		ReplicationSlotPersist();
+		if (from_slot)
+			create_as_copy(name, from_slot);
+		else
+			create_at_present(name);
 	}
 	PG_FINALLY();
 	{
@@ -49,6 +81,7 @@ slot_create(const char *name)
 			ReplicationSlotRelease();
 	}
 	PG_END_TRY();
+	AtEOXact_GUC(true, level);
 }
 
 /* Returns RunSlots for this database's slots that have our plugin and a run's kind of name. */

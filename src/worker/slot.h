@@ -15,7 +15,7 @@ typedef struct RunSlot
 } RunSlot;
 
 extern void slot_allow_plugin(GucAction action);
-extern void slot_create(const char *name);
+extern void slot_create(const char *name, const char *from_slot);
 extern List *slots_of_runs(void);
 extern RunSlot *slot_of_run(RunId run);
 extern bool slot_drop_if_idle(const char *name);

@@ -9,9 +9,11 @@
 #include "replication/decode.h"
 #include "storage/ipc.h"
 #include "utils/inval.h"
+#include "utils/memutils.h"
 #include "utils/timestamp.h"
 
 #include "capture/plugin.h"
+#include "format/side_topics.h"
 #include "worker/outbox.h"
 #include "worker/process.h"
 #include "worker/progress.h"
@@ -22,8 +24,12 @@
 /* While there is a backlog, the outbox is attended to at least this often. */
 #define PAGES_PER_FLUSH 128
 
+#define CONTROLLER_PATIENCE_MS 1000
+
 static RunId run_id;
 static Link *shipper;
+static Sink *sink;
+static const Options *options;
 static StringInfo shipper_hello;
 static bool restarting = false;
 
@@ -62,28 +68,67 @@ take_configuration(const Pipeline *pipeline)
 	if (hello->len != shipper_hello->len ||
 		memcmp(hello->data, shipper_hello->data, hello->len) != 0)
 		restart();
-	outbox_set_limit(pipeline->options->queue_size);
+	options = pipeline->options;
+	outbox_set_limit(options->queue_size);
 }
 
 static void
-count_change(TableProgress *table, const Transaction *transaction, ChangeOp op)
+count_change(CapturedRelation *relation, const Transaction *transaction, ChangeOp op)
 {
-	pg_atomic_uint64 *count = &table->counts[op == OP_UPDATE	 ? COUNT_UPDATES
-											 : op == OP_DELETE	 ? COUNT_DELETES
-											 : op == OP_TRUNCATE ? COUNT_TRUNCATES
-																 : COUNT_INSERTS];
+	TableProgress *table = relation->host_data;
+	pg_atomic_uint64 *count;
 
+	if (table == NULL)
+		table = relation->host_data = progress_of_table(run_id, relation->rule.relid);
+	count = &table->counts[op == OP_UPDATE	   ? COUNT_UPDATES
+						   : op == OP_DELETE   ? COUNT_DELETES
+						   : op == OP_TRUNCATE ? COUNT_TRUNCATES
+											   : COUNT_INSERTS];
 	pg_atomic_write_u64(count, pg_atomic_read_u64(count) + 1);
 	pg_atomic_write_u64(&table->last_commit_time, transaction->commit_time);
 }
 
-static void
-change_done(const Transaction *transaction, const Change *change, CapturedRelation *relation)
+static bool
+gap_is_recorded(const Progress *progress, void *arg)
 {
-	if (relation->host_data == NULL)
-		relation->host_data = progress_of_table(run_id, relation->rule.relid);
-	count_change(relation->host_data, transaction, change->op);
-	outbox_reach_change(transaction, change->ordinal);
+	return !OidIsValid(progress->gap_relid);
+}
+
+/* The slot must not pass a gap that a crash could make us forget. */
+static void
+note_gap(Oid relid, Gap gap)
+{
+	Progress *progress = progress_lock(run_id);
+
+	progress->gap_relid = relid;
+	progress->gap = gap;
+	progress_unlock(progress);
+	do
+		shared_wake_controller();
+	while (!progress_await(run_id, gap_is_recorded, NULL, CONTROLLER_PATIENCE_MS));
+}
+
+/* Call between transactions. Returns the milliseconds until the next one is due. */
+static long
+send_heartbeat_if_due(TimestampTz now)
+{
+	static TimestampTz last_sent = 0;
+	long interval = options->heartbeat_interval;
+	long remaining =
+		TimestampDifferenceMilliseconds(now, TimestampTzPlusMilliseconds(last_sent, interval));
+	MemoryContext outer;
+
+	if (interval == 0)
+		return LONG_MAX;
+	if (remaining > 0)
+		return remaining;
+
+	outer = MemoryContextSwitchTo(
+		AllocSetContextCreate(CurrentMemoryContext, "cdc_decoder heartbeat", ALLOCSET_SMALL_SIZES));
+	emit_heartbeat(options, MyReplicationSlot->data.confirmed_flush, sink);
+	MemoryContextDelete(MemoryContextSwitchTo(outer));
+	last_sent = now;
+	return interval;
 }
 
 /* The server's own reader would poll every millisecond, and attend to nothing meanwhile. */
@@ -93,6 +138,7 @@ wait_for_wal(XLogRecPtr wanted)
 	for (;;)
 	{
 		TimestampTz now = GetCurrentTimestamp();
+		long until_heartbeat = send_heartbeat_if_due(now);
 		long timeout_ms;
 
 		if (GetFlushRecPtr(NULL) >= wanted)
@@ -102,7 +148,7 @@ wait_for_wal(XLogRecPtr wanted)
 
 		timeout_ms = wal_wait_begin(wanted);
 		if (timeout_ms > 0)
-			link_wait(shipper, timeout_ms);
+			link_wait(shipper, Min(timeout_ms, until_heartbeat));
 		wal_wait_end();
 		process_reload_settings();
 	}
@@ -139,10 +185,13 @@ static LogicalDecodingContext *
 begin_decoding(const Run *run)
 {
 	Checkpoint start = starting_checkpoint();
-	List *options = list_make1(makeDefElem("pipeline", (Node *) makeString(run->pipeline), -1));
+	List *plugin_options =
+		list_make1(makeDefElem("pipeline", (Node *) makeString(run->pipeline), -1));
 	CaptureHost host = {.resume_commit_lsn = start.commit_lsn,
 						.resume_ordinal = start.ordinal,
-						.change_done = change_done,
+						.count_change = count_change,
+						.event_done = outbox_reach_change,
+						.note_gap = note_gap,
 						.reloaded = take_configuration};
 	LogicalDecodingContext *context;
 	const Pipeline *pipeline;
@@ -150,7 +199,7 @@ begin_decoding(const Run *run)
 
 	CheckLogicalDecodingRequirements();
 	context =
-		CreateDecodingContext(InvalidXLogRecPtr, options, false,
+		CreateDecodingContext(InvalidXLogRecPtr, plugin_options, false,
 							  XL_ROUTINE(.page_read = read_page, .segment_open = wal_segment_open,
 										 .segment_close = wal_segment_close),
 							  NULL, NULL, NULL);
@@ -162,8 +211,8 @@ begin_decoding(const Run *run)
 	progress->shipper_pid = shipper->pid;
 	progress_unlock(progress);
 
-	host.sink = outbox_open(run_id, shipper, start, restart_if_reconfigured);
-	outbox_set_limit(pipeline->options->queue_size);
+	host.sink = sink = outbox_open(run_id, shipper, start, restart_if_reconfigured);
+	take_configuration(pipeline);
 	plugin_attach_host(context, &host);
 
 	XLogBeginRead(context->reader, MyReplicationSlot->data.restart_lsn);

@@ -119,13 +119,13 @@ work(void)
 {
 	const RunSlot *slot = slot_of_run(run->id);
 
-	slot_allow_plugin(GUC_ACTION_SET);
-
 	/* Nothing is sent until the controller has recorded that the slot exists. */
 	if (!run->slot_created)
 	{
+		StartTransactionCommand();
 		if (slot == NULL)
-			slot_create(run->slot_name);
+			slot_create(run->slot_name, run->from_slot);
+		CommitTransactionCommand();
 		outcome = OUTCOME_SLOT_CREATED;
 		return;
 	}
@@ -138,6 +138,7 @@ work(void)
 					   slot ? "was invalidated" : "no longer exists"),
 				errhint("cdc.start() begins a new run, which does not fill the gap."));
 	}
+	slot_allow_plugin(GUC_ACTION_SET);
 	compat_slot_acquire(run->slot_name);
 	stream_run(run, &shipper);
 }

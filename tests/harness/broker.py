@@ -20,6 +20,7 @@ class Record:
     key_text: str | None
     key: Any
     value: Any
+    headers: dict[str, str]
 
 
 def _payload(text: str | None) -> Any:
@@ -30,9 +31,10 @@ def _payload(text: str | None) -> Any:
 
 
 def _record(message: dict[str, Any]) -> Record:
-    headers = dict(zip(message["headers"][::2], message["headers"][1::2]))
-    return Record(message["partition"], headers["__cdc.id"], message["key"],
-                  _payload(message["key"]), _payload(message["payload"]))
+    pairs = message.get("headers", [])
+    headers = dict(zip(pairs[::2], pairs[1::2]))
+    return Record(message["partition"], headers.get("__cdc.id", ""), message["key"],
+                  _payload(message["key"]), _payload(message["payload"]), headers)
 
 
 class Broker(ABC):

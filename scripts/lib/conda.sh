@@ -1,0 +1,19 @@
+# shellcheck shell=bash
+# Builds and installs the extension on a PostgreSQL from conda-forge.
+
+# build_on_conda MAJOR [PACKAGE...]: sets PG_CONFIG and CDC_BINDIR.
+#
+# conda's programs have their prefix built in, so they cannot be staged.  They
+# need not be: this installation is our own, and goes away with $scratch.
+build_on_conda() {
+	local prefix=$scratch/conda$1
+
+	export CDC_BINDIR=$prefix/bin
+	PG_CONFIG=$CDC_BINDIR/pg_config
+	say "Installing PostgreSQL $1"
+	quietly micromamba create -y -p "$prefix" --override-channels -c conda-forge \
+		"postgresql=$1" "${@:2}" || return
+	# It was configured against a C library old enough to have this header.
+	echo '#include <locale.h>' >"$prefix/include/xlocale.h"
+	build_extension "pg$1" WERROR=1 && quietly pgxs_make "$repo" "$build" install
+}

@@ -1,0 +1,104 @@
+"""Has Debezium and a pipeline read the same changes, and collects what each wrote."""
+
+import secrets
+import subprocess
+from collections import defaultdict
+from dataclasses import dataclass
+from pathlib import Path
+
+from confluent_kafka import Consumer, KafkaError, TopicPartition
+
+from harness.connect import CLASSPATH
+from harness.pipeline import Pipeline
+from harness.system import PATIENCE, wait_until
+
+# Both use one topic prefix, since it is part of each key.  Debezium's topics are then renamed.
+THEIRS = "debezium."
+
+
+@dataclass
+class Message:
+    partition: int
+    key: str | None
+    value: str | None
+    headers: dict
+
+
+def _text(data):
+    return None if data is None else data.decode()
+
+
+def read_topics(broker, is_wanted):
+    """Each topic's messages, in order within each partition."""
+    consumer = Consumer({"bootstrap.servers": broker.address, "group.id": "unused",
+                         "enable.partition.eof": True, "enable.auto.commit": False,
+                         "fetch.wait.max.ms": 10})
+    partitions = [TopicPartition(name, partition, 0)
+                  for name, topic in consumer.list_topics(timeout=PATIENCE).topics.items()
+                  if is_wanted(name) for partition in topic.partitions]
+    unfinished = {(p.topic, p.partition) for p in partitions}
+    topics = defaultdict(list)
+    consumer.assign(partitions)
+    while unfinished:
+        record = consumer.poll(PATIENCE)
+        if not record.error():
+            topics[record.topic()].append(Message(
+                record.partition(), _text(record.key()), _text(record.value()),
+                {name: _text(value) for name, value in record.headers() or []}))
+        elif record.error().code() == KafkaError._PARTITION_EOF:
+            unfinished.discard((record.topic(), record.partition()))
+        else:
+            raise RuntimeError(record.error())
+    consumer.close()
+    return dict(topics)
+
+
+def round_trip(documents):
+    """What Kafka's JsonConverter writes for each document after reading it."""
+    result = subprocess.run(["java", "-cp", CLASSPATH, Path(__file__).with_name("RoundTrip.java")],
+                            input="".join(f"{document}\n" for document in documents),
+                            capture_output=True, encoding="utf-8", timeout=PATIENCE)
+    assert result.returncode == 0, result.stderr
+    return result.stdout.split("\n")[:-1]
+
+
+class SideBySide:
+    """Both begin to capture the public schema, whose tables must exist by now."""
+
+    def __init__(self, connect, db, broker, options=None, settings=None, prepare=None):
+        self.connect, self.db, self.broker = connect, db, broker
+        self.prefix = f"x{secrets.token_hex(4)}"
+        db.sql("CREATE SCHEMA finish; CREATE TABLE finish.line (id int PRIMARY KEY)")
+
+        self.pipeline = Pipeline(db, broker, topic_prefix=self.prefix, topic_partitions=3,
+                                 topic_per_partition=True, **(options or {}))
+        if prepare:
+            prepare(self)
+        self.pipeline.call("add_schema", "public")
+        self.pipeline.call("add_table", "finish.line")
+
+        settings = {"schema.include.list": "public,finish", "skipped.operations": "none",
+                    "publication.autocreate.mode": "all_tables",
+                    "transforms.rename.type": "org.apache.kafka.connect.transforms.RegexRouter",
+                    "transforms.rename.regex": ".*", "transforms.rename.replacement": THEIRS + "$0",
+                    **{name: value.replace("PREFIX", self.prefix)
+                       for name, value in (settings or {}).items()}}
+        settings["transforms"] = ",".join(filter(None, [settings.get("transforms"), "rename"]))
+        connect.start_debezium(self.prefix, db, settings)
+
+    def finish(self):
+        """Our topics and theirs, by the same names, once both have delivered everything."""
+        self.db.sql("INSERT INTO finish.line VALUES (1)")
+        end = self.db.value("SELECT pg_current_wal_flush_lsn()")
+        self.db.sql("INSERT INTO finish.line VALUES (2), (3)")
+        self.pipeline.wait()
+
+        # Connect confirms a position only after Kafka has all that came before it.
+        wait_until("Debezium has delivered everything", lambda: self.connect.is_running(self.prefix)
+                   and self.db.slot_reached(self.prefix, end))
+        self.connect.stop_debezium(self.prefix, self.db)
+
+        topics = read_topics(self.broker, lambda name: self.prefix in name)
+        return ({name: messages for name, messages in topics.items() if not name.startswith(THEIRS)},
+                {name.removeprefix(THEIRS): messages for name, messages in topics.items()
+                 if name.startswith(THEIRS)})
