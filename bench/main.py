@@ -19,6 +19,9 @@ from workloads import WORKLOADS, Workload
 SETTINGS = {"autovacuum": "off", "max_wal_size": "16GB", "checkpoint_timeout": "1h",
             "synchronous_commit": "off"}
 
+# A new broker takes this long to have its code compiled.
+KAFKA_WARM_UP_ROUNDS = 3
+
 
 def positive(text: str) -> int:
     if int(text) < 1:
@@ -77,10 +80,12 @@ def main() -> None:
 
     broker = Kafka(provided_path("CDC_SCRATCH") / "kafka") if arguments.kafka else EmbeddedBroker()
     with closing(broker):
-        for number in range(arguments.rounds):
+        for number in range(-KAFKA_WARM_UP_ROUNDS if arguments.kafka else 0, arguments.rounds):
             for name, seconds in run_round(number, workload, arguments.rows, broker):
-                print(f"round {number + 1}: {name}: {seconds:.2f} s", file=sys.stderr)
-                times[name].append(seconds)
+                label = f"round {number + 1}" if number >= 0 else "warming up"
+                print(f"{label}: {name}: {seconds:.2f} s", file=sys.stderr)
+                if number >= 0:
+                    times[name].append(seconds)
 
     version = run(provided_path("CDC_BINDIR") / "postgres", "--version").split()[2]
     print(f"\n{arguments.rows:,} {workload.description}")

@@ -22,6 +22,14 @@ ROLLBACK TO s;
 COMMIT;
 SELECT * FROM seen;
 
+-- What was rolled back to a savepoint does not count as configuring.
+BEGIN;
+SAVEPOINT s;
+SELECT cdc.set_option('runs', 'skip', 'delete');
+ROLLBACK TO s;
+SELECT cdc._flush_wal() > '0/0' AS may_wait;
+COMMIT;
+
 -- Everything after the call is captured, beginning with its own transaction.
 BEGIN;
 SELECT cdc.start('runs');

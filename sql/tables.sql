@@ -42,6 +42,18 @@ SELECT cdc.set_option('p', 'skip', NULL);
 SELECT cdc.remove_table('p', 'ticks'), cdc.set_option('p', 'skip', NULL);
 SELECT cdc.remove_table('p', 'ticks');
 
+-- A partitioned table covers its partitions, also one that had been added by itself.
+CREATE TABLE events (id int PRIMARY KEY) PARTITION BY RANGE (id);
+CREATE TABLE events_1 PARTITION OF events FOR VALUES FROM (0) TO (10);
+CREATE TABLE events_2 (id int PRIMARY KEY);
+SELECT cdc.add_table('p', 'events'), cdc.add_table('p', 'events_2');
+SELECT cdc.add_table('p', 'events_1');
+SELECT cdc.remove_table('p', 'events_1');
+ALTER TABLE events ATTACH PARTITION events_2 DEFAULT;
+SELECT state, problem FROM cdc.table_status WHERE state <> 'OK';
+SELECT cdc.remove_table('p', 'events_2'), cdc.remove_table('p', 'events');
+DROP TABLE events;
+
 -- The status shows a table that loses its key, or is replaced by another of the same name.
 ALTER TABLE "bin a" DROP CONSTRAINT "bin a_pkey";
 DROP TABLE crates CASCADE;

@@ -3,6 +3,8 @@
 import re
 from pathlib import Path
 
+from debezium import differences
+
 DOCS = Path(__file__).resolve().parents[1] / "docs"
 
 
@@ -12,6 +14,12 @@ def test_options_page_has_every_option_with_its_default(db):
                       (DOCS / "options.md").read_text(), re.MULTILINE)
     assert dict(rows) == dict(
         db.sql("SELECT name, coalesce(default_value, '') FROM cdc._option_specs()"))
+
+
+def test_debezium_page_has_every_deliberate_difference():
+    listed = re.findall(r"^\| `(\w+)` \|", (DOCS / "debezium.md").read_text().partition(
+        "## Deliberate differences")[2].partition("\n## ")[0], re.MULTILINE)
+    assert set(listed) == differences.NAMES
 
 
 def test_sql_page_has_every_function(db):

@@ -85,3 +85,26 @@ def test_restart_within_a_copy_skips_no_row_and_keeps_event_ids(fault, db, broke
     assert all(len(ids) == 1 for ids in event_ids.values())
     in_source_order = [event_ids[id].pop() for id in range(rows + 1)]
     assert in_source_order == sorted(set(in_source_order))
+
+
+def test_frozen_shipper_is_replaced(db, pipeline):
+    frozen = pipeline.shipper_pid()
+    os.kill(frozen, signal.SIGSTOP)
+    crates.insert(db, [1])
+
+    assert crates.delivered(pipeline) == {0, 1}
+    assert pipeline.shipper_pid() != frozen
+
+
+def test_transaction_metadata_is_the_same_after_a_restart_within_the_transaction(db, broker):
+    pipeline = Pipeline(db, broker, "crates", transaction_metadata=True, queue_size="64kB",
+                        schemas=False, **{"kafka.linger.ms": 20})
+    crates.insert(db, range(1, 5001))
+    wait_until("some have arrived", lambda: pipeline.status().events > 0)
+    faults.terminate_worker(pipeline)
+
+    assert {(r.key["id"], r.value["transaction"]["total_order"])
+            for r in pipeline.records("crates")} == {(n, n) for n in range(1, 5001)}
+    assert sorted((r.id[-12:], r.value["status"], r.value["event_count"])
+                  for r in broker.read(f"{pipeline.name}.transaction")) == [
+        ("0000000000-0", "BEGIN", None), (f"{5001:010X}-0", "END", 5000)]

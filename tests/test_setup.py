@@ -6,7 +6,7 @@ import pytest
 
 import crates
 from harness.pipeline import Pipeline
-from harness.system import run
+from harness.system import run, wait_until
 
 
 def unprepared(preloaded):
@@ -51,3 +51,9 @@ def test_pg_recvlogical_needs_neither_extension_nor_preloading(server, db):
         ("crates", "u", {"id": 1, "qty": 6, "note": "pears"}),
         ("crates", "d", None),
     ]
+
+
+@pytest.mark.settings(max_worker_processes="2")
+def test_lack_of_worker_slots_shows_in_the_status(db, broker):
+    pipeline = Pipeline(db, broker, "crates")
+    assert "max_worker_processes" in wait_until("it shows", lambda: pipeline.status().last_error)

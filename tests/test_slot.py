@@ -1,5 +1,6 @@
 """The slot retains no WAL that it need not, and its loss is never silent."""
 
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
 import psycopg
@@ -30,6 +31,18 @@ def drop_slot(db, slot):
     db.sql("SELECT pg_drop_replication_slot(%s)", slot)
 
 
+def recreate_slot(db, slot):
+    drop_slot(db, slot)
+    db.server.allow_plugins("cdc_decoder")
+    db.sql("SELECT pg_create_logical_replication_slot(%s, 'cdc_decoder')", slot)
+
+
+def recreate_slot_and_restart(db, slot):
+    wait_until("the controller has left", lambda: not db.server.pids("cdc_decoder controller"))
+    recreate_slot(db, slot)
+    db.server.restart()
+
+
 def invalidate_slot(db, slot):
     def is_lost():
         db.sql("SELECT pg_logical_emit_message(false, 'filler', ''), pg_switch_wal()")
@@ -42,7 +55,8 @@ def invalidate_slot(db, slot):
     wait_until("the slot is invalidated", is_lost)
 
 
-@pytest.mark.parametrize("lose", [drop_slot, invalidate_slot])
+@pytest.mark.parametrize("lose", [drop_slot, invalidate_slot, recreate_slot,
+                                  recreate_slot_and_restart])
 def test_pipeline_fails_and_stays_failed_after(lose, server, db, broker, pipeline):
     slot = pipeline.status().slot_name
     pipeline.call("pause")
@@ -63,3 +77,24 @@ def test_pipeline_fails_and_stays_failed_after(lose, server, db, broker, pipelin
             pipeline.wait()
 
     assert broker.count(pipeline.topic("crates")) == 1
+
+
+def test_start_waits_for_writers_that_run_ddl_and_configure(db, broker):
+    def wait_until_start_waits_for(session):
+        wait_until("start waits", lambda: db.sql(
+            "SELECT 1 FROM pg_stat_activity WHERE %s = ANY (pg_blocking_pids(pid))",
+            session.info.backend_pid))
+
+    db.sql("CREATE EXTENSION cdc_decoder")
+    db.sql("SELECT cdc.create_pipeline('p', %s)", f"kafka://{broker.address}")
+    with db.connect() as first, db.connect() as second, ThreadPoolExecutor() as pool:
+        first.execute("BEGIN; INSERT INTO crates VALUES (1)")
+        start = pool.submit(db.sql, "SELECT cdc.start('p')")
+        wait_until_start_waits_for(first)
+        second.execute("BEGIN; INSERT INTO crates VALUES (2)")
+        first.execute("SELECT cdc.add_table('p', 'crates'); COMMIT")
+        wait_until_start_waits_for(second)
+        second.execute("CREATE TEMP TABLE scratch (); COMMIT")
+        start.result()
+
+    db.sql("SELECT cdc.wait('p')")

@@ -1,7 +1,10 @@
 """Topics are created as asked, and keys go where Kafka's Java producer would put them."""
 
+import psycopg
 import pytest
+from confluent_kafka.admin import AdminClient, ConfigResource, NewTopic
 
+import consumer
 import crates
 from harness.pipeline import Pipeline
 from harness.system import wait_until
@@ -60,4 +63,63 @@ def test_impossible_replication_factor_is_reported_and_can_be_mended(db, broker)
     pipeline.call("set_option", "topic_replication_factor", "1")
     if pipeline.status().state == "FAILED":
         pipeline.call("resume")
+    assert crates.delivered(pipeline) == {1}
+
+
+def create_topic(broker, name, config):
+    admin = AdminClient({"bootstrap.servers": broker.address})
+    admin.create_topics([NewTopic(name, 2, 1, config=config)])[name].result()
+    return admin
+
+
+@pytest.mark.real_kafka
+def test_truncate_has_a_key_on_a_compacted_topic(db, broker):
+    pipeline = Pipeline(db, broker, "crates")
+    create_topic(broker, pipeline.topic("crates"), {"cleanup.policy": "compact"})
+    crates.insert(db, range(10))
+    db.sql("TRUNCATE crates")
+    records = pipeline.records("crates")
+
+    assert sorted((r.partition, r.key) for r in records if r.value["op"] == "t") == [
+        (0, {"__truncate": True}), (1, {"__truncate": True})]
+    assert consumer.replay(records) == []
+
+
+@pytest.mark.real_kafka
+def test_nothing_overtakes_a_message_that_the_topic_refuses(db, broker):
+    pipeline = Pipeline(db, broker, "crates", **{"kafka.compression.type": "none"})
+    topic = pipeline.topic("crates")
+    admin = create_topic(broker, topic, {"max.message.bytes": "20000"})
+
+    def quantities():
+        return [record.value["after"]["qty"] for record in broker.read(topic) if record.key["id"] == 1]
+
+    # Together, these would make a batch that is too large.
+    crates.insert(db, range(1, 200))
+    pipeline.wait()
+    db.sql("UPDATE crates SET qty = 2, note = repeat('x', 50000) WHERE id = 1;"
+           "UPDATE crates SET qty = 3, note = '' WHERE id = 1")
+    with pytest.raises(psycopg.Error, match="too large"):
+        pipeline.wait()
+    assert quantities() == [1]
+
+    resource = ConfigResource("topic", topic, {"max.message.bytes": "100000"})
+    admin.alter_configs([resource])[resource].result()
+    wait_until("the broker has the new limit", lambda: admin.describe_configs([resource])[resource]
+               .result()["max.message.bytes"].value == "100000")
+    pipeline.call("resume")
+    pipeline.wait()
+    assert quantities() == [1, 2, 3]
+
+
+@pytest.mark.real_kafka
+def test_removing_a_table_frees_a_pipeline_that_waits_for_its_topic(db, broker):
+    db.sql("CREATE TABLE x_y (id int PRIMARY KEY)")
+    pipeline = Pipeline(db, broker, "crates", "x_y")
+    create_topic(broker, pipeline.topic("x.y"), {})
+    db.sql("INSERT INTO x_y VALUES (1)")
+    assert "collides" in wait_until("the refusal shows", lambda: pipeline.status().last_error)
+
+    pipeline.call("remove_table", "x_y")
+    crates.insert(db, [1])
     assert crates.delivered(pipeline) == {1}

@@ -52,6 +52,7 @@ CREATE TABLE cdc._run (
     from_slot text,
     slot_lost boolean NOT NULL DEFAULT false,
     state text NOT NULL DEFAULT 'RUNNING' CHECK (state IN ('RUNNING', 'PAUSED', 'FAILED')),
+    left_at pg_lsn,
     error text,
     failed_event text,
     started_at timestamptz NOT NULL DEFAULT clock_timestamp()

@@ -51,34 +51,54 @@ BEGIN
 END
 $$;
 
-CREATE FUNCTION cdc.start(pipeline text, from_slot text DEFAULT NULL) RETURNS void
+-- Raises an error if the pipeline can neither be started nor is running as asked.
+CREATE FUNCTION cdc._needs_new_run(pipeline text, from_slot text) RETURNS boolean
 LANGUAGE plpgsql AS $$
 #variable_conflict use_variable
 DECLARE
     run cdc._own_run;
+BEGIN
+    PERFORM cdc._find_pipeline(pipeline);
+    SELECT * INTO run FROM cdc._own_run r WHERE r.pipeline = pipeline;
+    IF NOT FOUND OR run.slot_lost THEN
+        RETURN true;
+    ELSIF run.state <> 'RUNNING' THEN
+        PERFORM cdc._refuse_state(run);
+    ELSIF from_slot <> coalesce(run.from_slot, '') THEN
+        RAISE EXCEPTION 'pipeline "%" is already running, and did not begin at slot "%"',
+            pipeline, from_slot USING ERRCODE = 'object_not_in_prerequisite_state';
+    END IF;
+    RETURN false;
+END
+$$;
+
+CREATE FUNCTION cdc.start(pipeline text, from_slot text DEFAULT NULL) RETURNS void
+LANGUAGE plpgsql AS $$
+#variable_conflict use_variable
+DECLARE
     begun record;
-    options jsonb := (cdc._lock_pipeline(pipeline)).options;
+    options jsonb;
 BEGIN
     -- A slot's name has no upper case or spaces.
     from_slot := lower(btrim(from_slot));
-    SELECT * INTO run FROM cdc._own_run r WHERE r.pipeline = pipeline;
-    IF run.state = 'RUNNING' AND from_slot IS DISTINCT FROM run.from_slot AND from_slot IS NOT NULL THEN
-        RAISE EXCEPTION 'pipeline "%" is already running, and did not begin at slot "%"',
-            pipeline, from_slot USING ERRCODE = 'object_not_in_prerequisite_state';
-    ELSIF run.state = 'RUNNING' THEN
+    IF NOT cdc._needs_new_run(pipeline, from_slot) THEN
         RETURN;
-    ELSIF run.slot_lost THEN
-        RAISE WARNING 'pipeline "%" begins a new run', pipeline
-            USING DETAIL = 'The changes that were lost with its slot are not sent.';
-        PERFORM cdc._end_run(run.id, run.slot_name, true);
-    ELSIF FOUND THEN
-        PERFORM cdc._refuse_state(run);
     END IF;
-
     PERFORM cdc._refuse_unfit_slot(from_slot) WHERE from_slot IS NOT NULL;
 
-    -- This must come before our first write.
+    -- The slot comes before our first write, and before the lock: it waits for other writers.
     SELECT * INTO begun FROM cdc._begin_run(pipeline, from_slot);
+    options := (cdc._lock_pipeline(pipeline)).options;
+    IF NOT cdc._needs_new_run(pipeline, from_slot) THEN
+        PERFORM cdc._end_run(begun.id, begun.slot_name, true);
+        RETURN;
+    END IF;
+
+    PERFORM cdc._end_run(r.id, r.slot_name, true) FROM cdc._own_run r WHERE r.pipeline = pipeline;
+    IF FOUND THEN
+        RAISE WARNING 'pipeline "%" begins a new run', pipeline
+            USING DETAIL = 'The changes that were lost with its slot are not sent.';
+    END IF;
     IF from_slot IS NOT NULL THEN
         RAISE NOTICE 'slot "%" is left as it is, and still retains WAL', from_slot
             USING HINT = format('Once cdc.wait() has returned, drop it with '

@@ -9,7 +9,11 @@ COMMENT ON VIEW cdc.pipelines IS 'The pipelines of this database.';
 CREATE VIEW cdc._covered_table AS
     SELECT p.name AS pipeline, covered.*, p.options || covered.own_options AS options
     FROM cdc._pipeline p, LATERAL (
-        SELECT tbl, t.name, coalesce(c.found, false) AS found, c.collision, c.fix,
+        SELECT tbl, t.name, coalesce(c.found, false) AS found,
+               CASE WHEN c.tbl IS NULL THEN 'It is now a partition of another of the pipeline''s '
+                    'tables, under whose topic and options its rows are sent.' ELSE c.collision
+               END AS collision,
+               CASE WHEN c.tbl IS NULL THEN 'Remove it from the pipeline.' ELSE c.fix END AS fix,
                coalesce(t.options, '{}') AS own_options
         FROM (SELECT * FROM cdc._table WHERE pipeline = p.name) t
         FULL JOIN cdc._coverage(p.name) c USING (tbl)) covered;
@@ -41,10 +45,12 @@ CREATE VIEW cdc.status AS
     SELECT p.name AS pipeline, coalesce(r.state, 'READY') AS state,
            (wal.flushed - s.confirmed_flush_lsn)::bigint AS lag_bytes,
            CASE WHEN wal.flushed <= s.confirmed_flush_lsn THEN interval '0'
-                ELSE clock_timestamp() - live.complete_as_of END AS lag,
+                ELSE clock_timestamp() - coalesce(live.complete_as_of, r.started_at) END AS lag,
            (wal.flushed - s.restart_lsn)::bigint AS retained_wal_bytes,
            coalesce(live.events, 0) AS events, coalesce(live.bytes, 0) AS bytes,
-           CASE WHEN r.state <> 'RUNNING' THEN r.error
+           CASE WHEN r.state = 'PAUSED' AND coalesce(s.wal_status, 'lost') = 'lost'
+                THEN format('replication slot "%s" is gone, so changes have been lost.', r.slot_name)
+                WHEN r.state <> 'RUNNING' THEN r.error
                 WHEN r.state = 'RUNNING' AND NOT cdc._is_preloaded()
                 THEN 'cdc_decoder is not in shared_preload_libraries. See cdc.check().'
                 ELSE live.error END AS last_error,

@@ -40,7 +40,7 @@ cdc_coverage(PG_FUNCTION_ARGS)
 		Oid relid = lfirst_oid(cell);
 		PipelineTable rule;
 		ResultRow row = {0};
-		Oid displaced;
+		bool displaced;
 
 		if (!coverage_find(pipeline, coverage_lineage(relid), &rule) || rule.relid != relid)
 			continue;

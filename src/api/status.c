@@ -4,6 +4,7 @@
 #include "utils/timestamp.h"
 
 #include "api/result.h"
+#include "worker/process.h"
 #include "worker/progress.h"
 #include "worker/shared.h"
 
@@ -29,7 +30,10 @@ cdc_run_progress(PG_FUNCTION_ARGS)
 	result_add_unless_zero(&row, TimestampTzGetDatum(progress.complete_as_of));
 	result_add(&row, Int64GetDatum((int64) progress.events));
 	result_add(&row, Int64GetDatum((int64) progress.bytes));
-	result_add_text(&row, progress.error[0] ? progress.error : NULL);
+	result_add_text(&row, progress.error[0] ? progress.error
+						  : progress.worker_pid == 0 && shared_controller_is_starved()
+							  ? NO_WORKER_SLOT_MESSAGE
+							  : NULL);
 	return result_record(fcinfo, &row);
 }
 

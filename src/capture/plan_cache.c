@@ -78,6 +78,8 @@ relation_changed(Datum arg, Oid relid)
 	if (current_cache == NULL)
 		return;
 	configuration_invalidate(current_cache->configuration, relid);
+	if (current_cache->claims)
+		topic_claims_touch(current_cache->claims, relid);
 
 	/* A partition is not told when its ancestor is renamed, attached or detached. */
 	entry = hash_search(current_cache->entries, &relid, HASH_FIND, NULL);
@@ -202,7 +204,7 @@ find_problem(PlanCache *cache, const CapturedRelation *entry)
 	const Pipeline *pipeline = cache->configuration->pipeline;
 	Problem *problem = plan_problem(entry->shape, entry->rule.options);
 	Problem *collision;
-	Oid displaced;
+	bool displaced;
 
 	/* On its own, the plugin has no way to be told what to do instead, so it sends what it has. */
 	if (pipeline == NULL)
@@ -216,8 +218,8 @@ find_problem(PlanCache *cache, const CapturedRelation *entry)
 		MemoryContextSwitchTo(outer);
 	}
 	collision = topic_claim(cache->claims, entry->shape->relid, &displaced);
-	if (OidIsValid(displaced))
-		relation_changed(0, displaced);
+	if (displaced)
+		invalidate_all(cache);
 	return collision ? collision : problem;
 }
 

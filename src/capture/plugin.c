@@ -209,10 +209,20 @@ admit(Capture *capture, Relation stored, Change *change)
 		note_gap(capture, relation, GAP_HELD);
 		return NULL;
 	}
-	if (relation->problem &&
-		(relation->problem->stops_inserts || change->op == OP_UPDATE || change->op == OP_DELETE))
+	if (relation->problem && relation->problem->stops_inserts)
 		plan_refuse(relation->shape, relation->problem);
-	return relation;
+	if (relation->problem == NULL || change->op == OP_INSERT || change->op == OP_TRUNCATE)
+		return relation;
+
+	/* No DDL helps here: the change is in the WAL as it is. */
+	if (!(relation->rule.options->skip & SKIP_UNIDENTIFIED))
+		plan_refuse(
+			relation->shape,
+			problem_create(
+				false, psprintf("When the change was made: %s", relation->problem->detail),
+				"Add \"unidentified\" to the table's option skip, to leave out just such changes."));
+	note_gap(capture, relation, GAP_HELD);
+	return NULL;
 }
 
 static void

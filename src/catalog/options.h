@@ -65,6 +65,7 @@ typedef enum ToastHandling
 #define SKIP_UPDATE 0x02
 #define SKIP_DELETE 0x04
 #define SKIP_TRUNCATE 0x08
+#define SKIP_UNIDENTIFIED 0x10
 
 /* The values in force for a pipeline, or for one of its tables. An enum is kept in an int. */
 typedef struct Options

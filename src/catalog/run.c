@@ -3,6 +3,7 @@
 
 #include "miscadmin.h"
 #include "storage/lock.h"
+#include "utils/pg_lsn.h"
 
 #include "catalog/run.h"
 #include "catalog/store.h"
@@ -37,6 +38,7 @@ runs_load(void)
 		run->slot_name = store_get_text(&scan, "slot_name");
 		run->from_slot = store_get_text(&scan, "from_slot");
 		run->slot_created = DatumGetBool(store_get(&scan, "slot_created"));
+		run->left_at = DatumGetLSN(store_get(&scan, "left_at"));
 		run->active = strcmp(store_get_text(&scan, "state"), "RUNNING") == 0;
 		runs = lappend(runs, run);
 	}

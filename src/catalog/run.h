@@ -2,6 +2,7 @@
 #ifndef CDC_RUN_H
 #define CDC_RUN_H
 
+#include "access/xlogdefs.h"
 #include "nodes/pg_list.h"
 
 typedef int64 RunId;
@@ -11,9 +12,10 @@ typedef struct Run
 	RunId id;
 	char *pipeline;
 	char *slot_name;
-	char *from_slot;   /* whose position the slot is to begin at, or NULL */
-	bool slot_created; /* from then on, a missing slot means lost changes */
-	bool active;	   /* neither paused nor failed */
+	char *from_slot;	/* whose position the slot is to begin at, or NULL */
+	bool slot_created;	/* from then on, a missing slot means lost changes */
+	XLogRecPtr left_at; /* the slot's position when it was paused or failed, or invalid */
+	bool active;		/* neither paused nor failed */
 } Run;
 
 extern List *runs_load(void);

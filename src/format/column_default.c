@@ -8,6 +8,7 @@
 
 #include "catalog/pg_type.h"
 #include "nodes/nodes.h"
+#include "parser/parse_coerce.h"
 #include "utils/lsyscache.h"
 #include "utils/ruleutils.h"
 
@@ -44,6 +45,18 @@ pick_literal(const char *expression)
 	for (c++; *c && (*c != '\'' || *++c == '\''); c++)
 		appendStringInfoChar(&literal, *c);
 	return literal.data;
+}
+
+/* Such as 'now' or 'today', which would give a row's key other bytes with every plan. */
+static bool
+reads_the_clock(const char *literal, Oid type)
+{
+	static const char *const words[] = {"now", "today", "tomorrow", "yesterday"};
+
+	for (size_t i = 0; i < lengthof(words) && TypeCategory(type) == TYPCATEGORY_DATETIME; i++)
+		if (strcasestr(literal, words[i]))
+			return true;
+	return false;
 }
 
 /*
@@ -92,7 +105,8 @@ column_default_json(const Column *column, Encoder *encoder)
 	settings_pin();
 	expression = deparse_expression(stringToNode(column->default_expression), NIL, false, false);
 	literal = is_computed(expression) ? encoder->default_stand_in : pick_literal(expression);
-	if (literal == NULL || !read_literal(literal, encoder, &value))
+	if (literal == NULL || reads_the_clock(literal, encoder->type) ||
+		!read_literal(literal, encoder, &value))
 		return NULL;
 
 	initStringInfo(&json);

@@ -15,10 +15,17 @@
 #include "rules/plan.h"
 #include "rules/topic_claims.h"
 
+#define MAX_TOUCHED 256
+
 struct TopicClaims
 {
 	const Pipeline *pipeline;
 	HTAB *topics;
+	bool any_displaced;
+
+	/* Relations that may have been made or renamed since they last made their claim. */
+	Oid touched[MAX_TOUCHED];
+	int ntouched; /* beyond the array, all of them */
 };
 
 typedef struct Claim
@@ -30,7 +37,7 @@ typedef struct Claim
 
 /* Returns false if the relation is gone, is not captured, or has no topic of its own. */
 static bool
-describe(const Pipeline *pipeline, Oid relid, Claim *claim)
+describe(const Pipeline *pipeline, Oid relid, Claim *result)
 {
 	char *table_name = get_rel_name(relid);
 	char *schema_name = get_namespace_name(get_rel_namespace(relid));
@@ -40,26 +47,22 @@ describe(const Pipeline *pipeline, Oid relid, Claim *claim)
 		plan_table_of(relid, &rule) != relid)
 		return false;
 
-	*claim = (Claim){.relid = relid, .found = rule.found};
-	strlcpy(claim->topic, plan_topic(schema_name, table_name, rule.options), sizeof(claim->topic));
-	for (char *dot = claim->topic; (dot = strchr(dot, '.')) != NULL;)
+	*result = (Claim){.relid = relid, .found = rule.found};
+	strlcpy(result->topic, plan_topic(schema_name, table_name, rule.options),
+			sizeof(result->topic));
+	for (char *dot = result->topic; (dot = strchr(dot, '.')) != NULL;)
 		*dot = '_';
 	return true;
 }
 
-/*
- * Returns NULL if the relation may use its topic. Another that had it so far is then named in
- * "displaced". Leaks into the current memory context.
- */
-Problem *
-topic_claim(TopicClaims *claims, Oid relid, Oid *displaced)
+static Problem *
+claim(TopicClaims *claims, Oid relid)
 {
 	Claim mine;
 	Claim theirs;
 	Claim *entry;
 	bool taken;
 
-	*displaced = InvalidOid;
 	if (!describe(claims->pipeline, relid, &mine))
 		return NULL;
 
@@ -74,34 +77,71 @@ topic_claim(TopicClaims *claims, Oid relid, Oid *displaced)
 					"Its topic would collide with that of table %s.",
 					quote_qualified_identifier(get_namespace_name(get_rel_namespace(theirs.relid)),
 											   get_rel_name(theirs.relid))),
-				"Rename one of the tables, or put it in a pipeline with another topic_prefix.");
-		*displaced = theirs.relid;
+				"Take one of the two out of the pipeline, or rename it before it is written to.");
+		claims->any_displaced = true;
 	}
 	*entry = mine;
 	return NULL;
 }
 
-/* Begins with the claims of all tables that exist. Allocates in the current memory context. */
+static void
+claim_touched(TopicClaims *claims)
+{
+	MemoryContext outer = MemoryContextSwitchTo(
+		AllocSetContextCreate(CurrentMemoryContext, "cdc_decoder claims", ALLOCSET_DEFAULT_SIZES));
+	bool all = claims->ntouched > MAX_TOUCHED;
+	List *relids = NIL;
+	ListCell *cell;
+
+	/* Reading the catalog can bring more invalidations. */
+	for (int i = 0; !all && i < claims->ntouched; i++)
+		relids = lappend_oid(relids, claims->touched[i]);
+	claims->ntouched = 0;
+	if (all)
+		relids = coverage_candidates();
+	foreach (cell, relids)
+		claim(claims, lfirst_oid(cell));
+	MemoryContextDelete(MemoryContextSwitchTo(outer));
+}
+
+/*
+ * Returns NULL if the relation may use its topic. Sets the flag if any table has lost a topic since
+ * the last call. Leaks into the current memory context.
+ */
+Problem *
+topic_claim(TopicClaims *claims, Oid relid, bool *any_displaced)
+{
+	Problem *problem;
+
+	if (claims->ntouched > 0)
+		claim_touched(claims);
+	problem = claim(claims, relid);
+	*any_displaced = claims->any_displaced;
+	claims->any_displaced = false;
+	return problem;
+}
+
+/* For the relation cache's invalidations. An invalid OID stands for all relations. */
+void
+topic_claims_touch(TopicClaims *claims, Oid relid)
+{
+	if (OidIsValid(relid) && claims->ntouched < MAX_TOUCHED)
+		claims->touched[claims->ntouched++] = relid;
+	else
+		claims->ntouched = MAX_TOUCHED + 1;
+}
+
+/* Allocates in the current memory context. */
 TopicClaims *
 topic_claims_create(const Pipeline *pipeline)
 {
-	TopicClaims *claims = palloc(sizeof(TopicClaims));
+	TopicClaims *claims = palloc0(sizeof(TopicClaims));
 	HASHCTL control = {
 		.keysize = MAX_TOPIC_LENGTH + 1, .entrysize = sizeof(Claim), .hcxt = CurrentMemoryContext};
-	MemoryContext scratch =
-		AllocSetContextCreate(CurrentMemoryContext, "cdc_decoder claims", ALLOCSET_DEFAULT_SIZES);
-	List *relids;
-	ListCell *cell;
-	Oid displaced;
 
 	claims->pipeline = pipeline;
 	claims->topics =
 		hash_create("cdc_decoder topics", 64, &control, HASH_ELEM | HASH_STRINGS | HASH_CONTEXT);
-	MemoryContextSwitchTo(scratch);
-	relids = coverage_candidates();
-	foreach (cell, relids)
-		topic_claim(claims, lfirst_oid(cell), &displaced);
-	MemoryContextSwitchTo(control.hcxt);
-	MemoryContextDelete(scratch);
+	topic_claims_touch(claims, InvalidOid);
 	return claims;
 }

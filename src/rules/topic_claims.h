@@ -8,6 +8,7 @@
 typedef struct TopicClaims TopicClaims;
 
 extern TopicClaims *topic_claims_create(const Pipeline *pipeline);
-extern Problem *topic_claim(TopicClaims *claims, Oid relid, Oid *displaced);
+extern void topic_claims_touch(TopicClaims *claims, Oid relid);
+extern Problem *topic_claim(TopicClaims *claims, Oid relid, bool *any_displaced);
 
 #endif

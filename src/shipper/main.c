@@ -19,6 +19,7 @@
 #include "shipper/shipper.h"
 
 #define WORKER STDIN_FILENO
+#define REPEAT_MS 2000
 #define TEXT_BYTES 1024
 #define TEXT_BUFFERS 8
 #define REPLY_BYTES (4 * TEXT_BYTES)
@@ -136,11 +137,16 @@ void
 shipper_trouble(const char *message)
 {
 	static char current[TEXT_BYTES];
+	static int64_t told_at;
+	int64_t now = shipper_milliseconds(CLOCK_MONOTONIC);
 
-	if (strcmp(message ? message : "", current) != 0)
+	/* The worker takes a long silence for a hang. */
+	if (strcmp(message ? message : "", current) != 0 ||
+		(oldest_batch && now - told_at >= REPEAT_MS))
 	{
 		Reply reply = {.header.type = FRAME_TROUBLE};
 
+		told_at = now;
 		(void) snprintf(current, sizeof(current), "%s", message ? message : "");
 		reply_add_pair(&reply, "message", message);
 		reply_send(&reply);

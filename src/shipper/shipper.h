@@ -61,7 +61,7 @@ extern bool destination_check(const char **detail);
 
 extern void shipper_fail(Failure failure, const char *message) __attribute__((noreturn));
 
-/* Tells why delivery is held up, or with NULL that it no longer is. Repeats cost nothing. */
+/* Tells why delivery is held up, or with NULL that it no longer is. Call it while waiting. */
 extern void shipper_trouble(const char *message);
 
 /* For a destination that is waiting: acknowledges what it can, and exits if the worker is gone. */

@@ -213,6 +213,33 @@ settle_gap(const Progress *seen)
 	progress_unlock(progress);
 }
 
+/*
+ * Where a stopped run left its slot must outlast a restart of the server, or a slot that someone
+ * made anew would hide a gap. Returns false until that is recorded.
+ */
+static bool
+tend_stopped_run(const Run *run)
+{
+	Progress seen = progress_read(run->id);
+
+	return XLogRecPtrIsInvalid(seen.left_at) || seen.left_at == run->left_at ||
+		   records_write_left_at(&seen);
+}
+
+/* The record must be gone before a worker moves the slot, and so the check moves to memory. */
+static void
+take_back_left_at(const Run *run, long *timeout_ms)
+{
+	Progress *progress = progress_lock(run->id);
+	Progress seen;
+
+	progress->left_at = Max(progress->left_at, run->left_at);
+	seen = *progress;
+	progress_unlock(progress);
+	if (!records_clear_left_at(&seen))
+		retry_soon(timeout_ms);
+}
+
 static void
 tend_run(const Run *run, long *timeout_ms)
 {
@@ -233,13 +260,18 @@ tend_run(const Run *run, long *timeout_ms)
 		return;
 	}
 
+	if (!XLogRecPtrIsInvalid(run->left_at))
+	{
+		take_back_left_at(run, timeout_ms);
+		return;
+	}
+
 	worker = worker_describe(run);
 	if (child_start(child, &worker, timeout_ms) == CHILD_NO_SLOT)
 	{
 		Progress *progress = progress_lock(run->id);
 
-		progress_set_error(progress,
-						   "no background worker slot is free. Raise max_worker_processes.", NULL);
+		progress_set_error(progress, NO_WORKER_SLOT_MESSAGE, NULL);
 		progress_unlock(progress);
 	}
 }
@@ -270,6 +302,11 @@ tend_all(MemoryContext memory, long *timeout_ms)
 
 		if (run->active)
 			tend_run(run, timeout_ms);
+		else if (!tend_stopped_run(run))
+		{
+			needed = true;
+			retry_soon(timeout_ms);
+		}
 		needed |= run->active;
 	}
 

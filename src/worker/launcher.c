@@ -121,6 +121,7 @@ tend_seat(ControllerSeat *seat, Child *child, long *timeout_ms)
 	bool had_controller = child->handle != NULL;
 	ControllerSeat seen;
 	BackgroundWorker controller;
+	bool starved;
 
 	if (child_is_running(child))
 		return;
@@ -139,7 +140,14 @@ tend_seat(ControllerSeat *seat, Child *child, long *timeout_ms)
 		return;
 
 	controller = controller_describe(seen.database);
-	child_start(child, &controller, timeout_ms);
+	starved = child_start(child, &controller, timeout_ms) == CHILD_NO_SLOT;
+	if (starved && !seen.starved)
+		ereport(WARNING, errmsg("cannot start a controller: %s", NO_WORKER_SLOT_MESSAGE));
+
+	LWLockAcquire(shared->lock, LW_EXCLUSIVE);
+	if (seat->database == seen.database)
+		seat->starved = starved;
+	LWLockRelease(shared->lock);
 }
 
 static void

@@ -27,6 +27,9 @@
 
 #define STALL_MS 1000
 
+/* A shipper that has work speaks every few seconds, even if only to say that it is waiting. */
+#define SILENCE_MS 30000
+
 /* A crash repeats what was delivered since the slot was last saved. */
 #define SAVE_INTERVAL_MS 10000
 
@@ -53,6 +56,8 @@ static struct
 	List *in_flight;
 	uint64 weight_in_flight;
 	bool troubled;
+	TimestampTz heard_at; /* from the shipper, or when it was last given work to begin with */
+	bool dated;
 
 	bool slot_unsaved;
 	TimestampTz slot_saved_at;
@@ -121,7 +126,8 @@ confirm(const Batch *stored)
 	confirm_slot(stored->checkpoint.lsn, stored->events > 0);
 
 	progress = progress_lock(outbox.run);
-	if (!outbox.troubled && stored->complete_as_of > progress->complete_as_of)
+	if (!outbox.troubled &&
+		(stored->events > 0 || stored->complete_as_of > progress->complete_as_of))
 		progress_set_error(progress, NULL, NULL);
 	progress->checkpoint = stored->checkpoint;
 	progress->complete_as_of = Max(progress->complete_as_of, stored->complete_as_of);
@@ -164,7 +170,7 @@ take_trouble(const Frame *frame)
 
 	if (message && !outbox.troubled)
 		ereport(WARNING, errmsg("delivery is held up: %s", message));
-	else if (!message)
+	else if (!message && outbox.troubled)
 		ereport(LOG, errmsg("delivery is no longer held up"));
 	outbox.troubled = message != NULL;
 
@@ -188,12 +194,20 @@ exchange(void)
 	}
 	while (link_read(outbox.link, &frame))
 	{
+		outbox.heard_at = GetCurrentTimestamp();
 		if (frame.type == FRAME_STORED)
 			take_acknowledgement(&frame);
 		else if (frame.type == FRAME_TROUBLE)
 			take_trouble(&frame);
 		else
 			elog(ERROR, "unexpected frame of type %d from the shipper", frame.type);
+	}
+	if (outbox.in_flight != NIL &&
+		TimestampDifferenceExceeds(outbox.heard_at, GetCurrentTimestamp(), SILENCE_MS))
+	{
+		link_stop(outbox.link);
+		ereport(ERROR, errcode(ERRCODE_CONNECTION_FAILURE),
+				errmsg("the shipper has not answered for %d seconds", SILENCE_MS / 1000));
 	}
 }
 
@@ -225,6 +239,8 @@ seal(void)
 	put_bytes(buffer, &trailer, sizeof(trailer));
 	link_queue(outbox.link, FRAME_BATCH, buffer->data, buffer->len);
 	outbox.sealed = true;
+	if (outbox.in_flight == NIL)
+		outbox.heard_at = GetCurrentTimestamp();
 
 	outer = MemoryContextSwitchTo(TopMemoryContext);
 	outbox.in_flight =
@@ -254,6 +270,23 @@ outbox_flush(void)
 	}
 }
 
+bool
+outbox_is_troubled(void)
+{
+	return outbox.troubled;
+}
+
+/* All before a worker's first event was delivered, so the lag is known even if nothing else is. */
+static void
+date_first_event(TimestampTz commit_time)
+{
+	Progress *progress = progress_lock(outbox.run);
+
+	progress->complete_as_of = Max(progress->complete_as_of, commit_time);
+	progress_unlock(progress);
+	outbox.dated = true;
+}
+
 /* Every message of this change, and of all before it, is in the sink. */
 void
 outbox_reach_change(const Transaction *transaction, uint64 ordinal)
@@ -261,6 +294,8 @@ outbox_reach_change(const Transaction *transaction, uint64 ordinal)
 	outbox.filling.checkpoint.commit_lsn = transaction->commit_lsn;
 	outbox.filling.checkpoint.ordinal = ordinal;
 	outbox_reach_time(transaction->commit_time);
+	if (unlikely(!outbox.dated))
+		date_first_event(transaction->commit_time);
 	if (outbox.sink.buffer.len >= BATCH_BYTES ||
 		weight(&outbox.filling) >= outbox.limit / MIN_BATCHES_IN_FLIGHT)
 		outbox_flush();

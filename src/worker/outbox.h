@@ -16,6 +16,7 @@ extern void outbox_reach_position(XLogRecPtr lsn);
 extern void outbox_reach_time(TimestampTz time);
 
 extern void outbox_flush(void);
+extern bool outbox_is_troubled(void);
 extern void outbox_drain(long timeout_ms);
 
 #endif

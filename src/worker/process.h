@@ -5,6 +5,8 @@
 #include "datatype/timestamp.h"
 #include "postmaster/bgworker.h"
 
+#define NO_WORKER_SLOT_MESSAGE "no background worker slot is free. Raise max_worker_processes."
+
 /* A background worker as its supervisor sees it. All zero before the first start. */
 typedef struct Child
 {

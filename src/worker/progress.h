@@ -2,6 +2,7 @@
 #ifndef CDC_PROGRESS_H
 #define CDC_PROGRESS_H
 
+#include "access/xlogdefs.h"
 #include "datatype/timestamp.h"
 #include "port/atomics.h"
 
@@ -26,6 +27,9 @@ typedef struct Progress
 	int worker_pid;
 	int shipper_pid;
 	Outcome outcome;
+
+	/* The slot's position when the last worker left it. Nobody else should move it. */
+	XLogRecPtr left_at;
 
 	/* What the worker waits for the controller to record, if the OID is valid. */
 	Oid gap_relid;

@@ -4,6 +4,7 @@
 #include "catalog/pg_type.h"
 #include "executor/spi.h"
 #include "utils/builtins.h"
+#include "utils/pg_lsn.h"
 #include "utils/snapmgr.h"
 
 #include "worker/records.h"
@@ -12,13 +13,14 @@
 static uint64
 execute(const char *statement, const Progress *progress)
 {
-	Oid types[] = {INT8OID, TEXTOID, TEXTOID, BOOLOID, OIDOID, INT4OID};
+	Oid types[] = {INT8OID, TEXTOID, TEXTOID, BOOLOID, OIDOID, INT4OID, LSNOID};
 	Datum values[] = {Int64GetDatum(progress->run),
 					  CStringGetTextDatum(progress->error),
 					  CStringGetTextDatum(progress->failed_event),
 					  BoolGetDatum(progress->outcome == OUTCOME_SLOT_LOST),
 					  ObjectIdGetDatum(progress->gap_relid),
-					  Int32GetDatum(progress->gap)};
+					  Int32GetDatum(progress->gap),
+					  LSNGetDatum(progress->left_at)};
 	uint64 rows;
 
 	SPI_connect();
@@ -32,18 +34,35 @@ execute(const char *statement, const Progress *progress)
 }
 
 /* Returns false if a user's transaction holds the run's row, for which we must not wait. */
-bool
-records_write_outcome(const Progress *progress)
+static bool
+update_run(const char *changes, const Progress *progress)
 {
-	const char *changes =
-		progress->outcome == OUTCOME_SLOT_CREATED
-			? "slot_created = true"
-			: "state = 'FAILED', error = $2, failed_event = nullif($3, ''), slot_lost = $4";
-
 	return execute(psprintf("UPDATE cdc._run SET %s WHERE id = "
 							"(SELECT id FROM cdc._run WHERE id = $1 FOR UPDATE SKIP LOCKED)",
 							changes),
 				   progress) > 0;
+}
+
+bool
+records_write_outcome(const Progress *progress)
+{
+	return update_run(
+		progress->outcome == OUTCOME_SLOT_CREATED
+			? "slot_created = true"
+			: "state = 'FAILED', error = $2, failed_event = nullif($3, ''), slot_lost = $4",
+		progress);
+}
+
+bool
+records_write_left_at(const Progress *progress)
+{
+	return update_run("left_at = $7", progress);
+}
+
+bool
+records_clear_left_at(const Progress *progress)
+{
+	return update_run("left_at = NULL", progress);
 }
 
 /* Nobody else writes to this table, so this never waits, and it is also where old rows go. */

@@ -4,7 +4,10 @@
 
 #include "worker/progress.h"
 
+/* These three return false if they have to be tried again. */
 extern bool records_write_outcome(const Progress *progress);
+extern bool records_write_left_at(const Progress *progress);
+extern bool records_clear_left_at(const Progress *progress);
 extern void records_write_gap(const Progress *progress);
 
 #endif

@@ -32,21 +32,23 @@ typedef struct PendingAction
 
 /* In TopTransactionContext. */
 static List *pending = NIL;
-static bool announce = false;
+/* The first subtransaction that changed configuration, and has not been rolled back. */
+static SubTransactionId announce = InvalidSubTransactionId;
 
 static object_access_hook_type next_object_access_hook;
 
 void
 run_actions_announce_at_commit(void)
 {
-	announce = true;
+	if (announce == InvalidSubTransactionId)
+		announce = GetCurrentSubTransactionId();
 }
 
 /* Has this transaction changed any configuration? */
 bool
 run_actions_pending(void)
 {
-	return announce;
+	return announce != InvalidSubTransactionId;
 }
 
 void
@@ -60,7 +62,7 @@ run_actions_add(RunAction action, RunId run, const char *slot_name)
 	strlcpy(NameStr(entry->slot_name), slot_name, NAMEDATALEN);
 	pending = lappend(pending, entry);
 	MemoryContextSwitchTo(outer);
-	announce = true;
+	run_actions_announce_at_commit();
 }
 
 static bool
@@ -95,10 +97,10 @@ finish(RunAction dropping)
 	foreach (cell, pending)
 		if (((PendingAction *) lfirst(cell))->action == dropping)
 			slot_drop_if_idle(NameStr(((PendingAction *) lfirst(cell))->slot_name));
-	if (shared && (pending != NIL || (announce && dropping == DROP_AT_COMMIT)))
+	if (shared && (pending != NIL || (run_actions_pending() && dropping == DROP_AT_COMMIT)))
 		shared_announce_change();
 	pending = NIL;
-	announce = false;
+	announce = InvalidSubTransactionId;
 }
 
 static void
@@ -106,7 +108,7 @@ follow_transaction(XactEvent event, void *arg)
 {
 	ListCell *cell;
 
-	if (!announce)
+	if (!run_actions_pending())
 		return;
 	if (event == XACT_EVENT_PRE_PREPARE)
 		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
@@ -133,6 +135,8 @@ follow_subtransaction(SubXactEvent event, SubTransactionId ending, SubTransactio
 		return;
 
 	/* Those with a later id were its children. */
+	if (announce >= ending)
+		announce = InvalidSubTransactionId;
 	foreach (cell, pending)
 	{
 		PendingAction *entry = lfirst(cell);
@@ -162,7 +166,7 @@ follow_drop(ObjectAccessType access, Oid class, Oid object, int sub_id, void *ar
 	foreach (cell, slots)
 		run_actions_add(DROP_AT_COMMIT, ((RunSlot *) lfirst(cell))->run,
 						((RunSlot *) lfirst(cell))->name);
-	announce = true;
+	run_actions_announce_at_commit();
 }
 
 void

@@ -123,12 +123,31 @@ shared_announce_change(void)
 		SetLatch(latch);
 }
 
+/* Returns a copy of this database's seat; all zero if it has none. */
+static ControllerSeat
+own_seat(void)
+{
+	ControllerSeat seat = {0};
+
+	LWLockAcquire(shared->lock, LW_SHARED);
+	for (int i = 0; i < max_worker_processes; i++)
+		if (shared->seats[i].database == MyDatabaseId)
+			seat = shared->seats[i];
+	LWLockRelease(shared->lock);
+	return seat;
+}
+
 void
 shared_wake_controller(void)
 {
-	LWLockAcquire(shared->lock, LW_SHARED);
-	for (int i = 0; i < max_worker_processes; i++)
-		if (shared->seats[i].database == MyDatabaseId && shared->seats[i].latch)
-			SetLatch(shared->seats[i].latch);
-	LWLockRelease(shared->lock);
+	Latch *latch = own_seat().latch;
+
+	if (latch)
+		SetLatch(latch);
+}
+
+bool
+shared_controller_is_starved(void)
+{
+	return shared && own_seat().starved;
 }

@@ -15,6 +15,7 @@ typedef struct ControllerSeat
 	uint64 changes;
 	Latch *latch; /* while the controller runs */
 	bool started; /* the launcher has tried to start one */
+	bool starved; /* for want of a worker slot */
 	bool settled; /* it is there to stay */
 } ControllerSeat;
 
@@ -58,5 +59,6 @@ extern void shared_require(void);
 extern ControllerSeat *shared_take_seat(Oid database);
 extern void shared_announce_change(void);
 extern void shared_wake_controller(void);
+extern bool shared_controller_is_starved(void);
 
 #endif

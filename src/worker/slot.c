@@ -6,6 +6,7 @@
 #include "replication/logical.h"
 #include "utils/builtins.h"
 #include "utils/fmgroids.h"
+#include "utils/resowner.h"
 
 #include "catalog/store.h"
 #include "compat.h"
@@ -29,6 +30,8 @@ static void
 create_at_present(const char *name)
 {
 
+	MemoryContext memory = CurrentMemoryContext;
+	ResourceOwner owner = CurrentResourceOwner;
 	LogicalDecodingContext *context;
 
 	/* Until it is made persistent, releasing the slot drops it. */
@@ -39,6 +42,10 @@ create_at_present(const char *name)
 												   .segment_close = wal_segment_close),
 										NULL, NULL, NULL);
 	DecodingContextFindStartpoint(context);
+
+	/* Passing a transaction that changed the catalog takes a subtransaction, which leaves these. */
+	MemoryContextSwitchTo(memory);
+	CurrentResourceOwner = owner;
 	FreeDecodingContext(context);
 	ReplicationSlotPersist();
 }

@@ -35,6 +35,7 @@ static bool restarting = false;
 
 /* How many configuration changes the transaction that is being replayed has taken in. */
 static uint64 changes_seen;
+static uint64 changes_at_start;
 
 bool
 stream_wants_restart(void)
@@ -146,6 +147,10 @@ wait_for_wal(XLogRecPtr wanted)
 		outbox_reach_time(now);
 		outbox_flush();
 
+		/* What holds the shipper up may be a message that today's configuration would not make. */
+		if (outbox_is_troubled() && pg_atomic_read_u64(&shared->changes) != changes_at_start)
+			restart();
+
 		timeout_ms = wal_wait_begin(wanted);
 		if (timeout_ms > 0)
 			link_wait(shipper, Min(timeout_ms, until_heartbeat));
@@ -227,7 +232,7 @@ stream_run(const Run *run, Link *link)
 
 	run_id = run->id;
 	shipper = link;
-	changes_seen = pg_atomic_read_u64(&shared->changes);
+	changes_at_start = changes_seen = pg_atomic_read_u64(&shared->changes);
 	wal_wait_listen();
 	context = begin_decoding(run);
 

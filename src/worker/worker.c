@@ -29,6 +29,7 @@
 
 static Run *run;
 static Link shipper;
+static bool streaming = false;
 static Outcome outcome = OUTCOME_RETRY;
 static char *failure = NULL;
 
@@ -67,6 +68,7 @@ drain(int code, Datum arg)
 static void
 sign_off(int code, Datum arg)
 {
+	XLogRecPtr left_at = streaming ? MyReplicationSlot->data.confirmed_flush : InvalidXLogRecPtr;
 	Progress *progress;
 
 	link_stop(&shipper);
@@ -75,6 +77,8 @@ sign_off(int code, Datum arg)
 		ReplicationSlotRelease();
 
 	progress = progress_lock(run->id);
+	if (streaming)
+		progress->left_at = left_at;
 	progress->worker_pid = progress->shipper_pid = 0;
 	progress->outcome = stream_wants_restart() ? OUTCOME_RESTART : outcome;
 	if (failure)
@@ -114,10 +118,22 @@ name_pipeline_in_log(void *arg)
 	errcontext("pipeline \"%s\"", run->pipeline);
 }
 
+static void report_slot_lost(const char *what) __attribute__((noreturn));
+
+static void
+report_slot_lost(const char *what)
+{
+	outcome = OUTCOME_SLOT_LOST;
+	ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+			errmsg("replication slot \"%s\" %s, so changes have been lost", run->slot_name, what),
+			errhint("cdc.start() begins a new run, which does not fill the gap."));
+}
+
 static void
 work(void)
 {
 	const RunSlot *slot = slot_of_run(run->id);
+	XLogRecPtr left_at;
 
 	/* Nothing is sent until the controller has recorded that the slot exists. */
 	if (!run->slot_created)
@@ -131,15 +147,14 @@ work(void)
 	}
 
 	if (slot == NULL || slot->invalidated)
-	{
-		outcome = OUTCOME_SLOT_LOST;
-		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-				errmsg("replication slot \"%s\" %s, so changes have been lost", run->slot_name,
-					   slot ? "was invalidated" : "no longer exists"),
-				errhint("cdc.start() begins a new run, which does not fill the gap."));
-	}
+		report_slot_lost(slot ? "was invalidated" : "no longer exists");
 	slot_allow_plugin(GUC_ACTION_SET);
 	compat_slot_acquire(run->slot_name);
+
+	left_at = progress_read(run->id).left_at;
+	if (!XLogRecPtrIsInvalid(left_at) && MyReplicationSlot->data.confirmed_flush > left_at)
+		report_slot_lost("was created anew or advanced by someone else");
+	streaming = true;
 	stream_run(run, &shipper);
 }
 

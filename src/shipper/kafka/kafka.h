@@ -21,7 +21,7 @@ extern int client_watch(size_t unacknowledged, bool progressed);
 
 extern void deliveries_collect(void);
 
-/* topics.c: the first two wait, for ever if need be, until the topic exists */
+/* topics.c: both wait, for ever if need be, until the topic exists */
 
 typedef struct Topic
 {
@@ -31,10 +31,15 @@ typedef struct Topic
 	size_t number;
 	int32_t partitions;
 	int64_t refreshed_at;
+
+	/* From its configuration, or what is safe to assume if we are not shown that. */
+	bool needs_keys; /* a compacted topic refuses a null key */
+	size_t batch_limit;
+
+	size_t unsettled_bytes; /* see producer.c */
 } Topic;
 
 extern Topic *topic_open(const char *name, size_t length);
 extern void topic_refresh(Topic *topic);
-extern bool topic_may_need_keys(const Topic *topic);
 
 #endif

@@ -6,6 +6,9 @@
 #define CHECK_TIMEOUT_MS 3000
 #define RUNS 64
 
+/* More than what Kafka's format adds to a message that is alone in its batch. */
+#define RECORD_OVERHEAD 200
+
 /* Refusals that will not pass by themselves, and the ways out. Any other is tried again. */
 static const struct
 {
@@ -13,8 +16,7 @@ static const struct
 	const char *hint;
 } lasting_refusals[] = {
 	{RD_KAFKA_RESP_ERR_MSG_SIZE_TOO_LARGE,
-	 "Raise the option kafka.message.max.bytes and the topic's max.message.bytes, and keep "
-	 "kafka.batch.size below the latter."},
+	 "Raise the option kafka.message.max.bytes and the topic's max.message.bytes."},
 	{RD_KAFKA_RESP_ERR_RECORD_LIST_TOO_LARGE,
 	 "Raise the topic's segment.bytes, or lower the option kafka.batch.size."},
 	{RD_KAFKA_RESP_ERR_INVALID_RECORD,
@@ -24,7 +26,7 @@ static const struct
 typedef struct Routed
 {
 	const Message *message;
-	rd_kafka_topic_t *topic;
+	Topic *topic;
 	int32_t partition;
 	struct Routed *next;
 } Routed;
@@ -36,6 +38,7 @@ static Buffer routes_buffer;
 /* Spares librdkafka a look at the clock for each message. */
 static int64_t batch_time;
 
+static size_t batch_size;
 static size_t unacknowledged;
 static bool progressed;
 
@@ -82,6 +85,15 @@ deliveries_collect(void)
 	}
 }
 
+static int
+watch(void)
+{
+	int timeout = client_watch(unacknowledged, progressed);
+
+	progressed = false;
+	return timeout;
+}
+
 /* Returns a part's bytes: in the batch if it has no prefix, or else in the buffer. */
 static char *
 join(const Batch *batch, const MessagePart *part, Buffer *buffer)
@@ -110,30 +122,55 @@ make_headers(const Batch *batch, Span pairs)
 	return headers;
 }
 
+/* Returns once Kafka has stored all that was produced. */
+static void
+settle(void)
+{
+	for (deliveries_collect(); unacknowledged > 0; deliveries_collect())
+	{
+		watch();
+		shipper_pause(1);
+	}
+}
+
+/*
+ * A broker that refuses a batch as too large still takes the next one, which would then overtake
+ * it. So no batch may outgrow the topic's limit, unless it is a single message with nothing behind.
+ */
+static void
+stay_within_limit(Topic *topic, size_t size)
+{
+	if (topic->unsettled_bytes > 0 && topic->unsettled_bytes + size > topic->batch_limit)
+	{
+		settle();
+		topic->unsettled_bytes = 0;
+	}
+	if (size > topic->batch_limit || batch_size > topic->batch_limit)
+		topic->unsettled_bytes += size;
+}
+
 /* librdkafka takes over the headers. Its copy of the rest lies next to its own bookkeeping. */
 static void
-produce(Batch *batch, const Message *message, rd_kafka_topic_t *topic, int32_t partition)
+produce(Batch *batch, const Message *message, Topic *topic, int32_t partition)
 {
 	char *key = join(batch, &message->key, &key_buffer);
 	char *value = join(batch, &message->value, &value_buffer);
 	size_t key_length = key ? message_part_length(&message->key) : 0;
 	size_t value_length = value ? message_part_length(&message->value) : 0;
 	rd_kafka_headers_t *headers = make_headers(batch, message->headers);
-	rd_kafka_resp_err_t code = rd_kafka_producev(
-		client, RD_KAFKA_V_RKT(topic), RD_KAFKA_V_PARTITION(partition),
-		RD_KAFKA_V_KEY(key, key_length), RD_KAFKA_V_VALUE(value, value_length),
-		RD_KAFKA_V_MSGFLAGS(RD_KAFKA_MSG_F_COPY), RD_KAFKA_V_TIMESTAMP(batch_time),
-		RD_KAFKA_V_HEADERS(headers), RD_KAFKA_V_OPAQUE(batch), RD_KAFKA_V_END);
+	rd_kafka_resp_err_t code;
 
+	stay_within_limit(topic, key_length + value_length + message->headers.length + RECORD_OVERHEAD);
+	code = rd_kafka_producev(client, RD_KAFKA_V_RKT(topic->handle), RD_KAFKA_V_PARTITION(partition),
+							 RD_KAFKA_V_KEY(key, key_length), RD_KAFKA_V_VALUE(value, value_length),
+							 RD_KAFKA_V_MSGFLAGS(RD_KAFKA_MSG_F_COPY),
+							 RD_KAFKA_V_TIMESTAMP(batch_time), RD_KAFKA_V_HEADERS(headers),
+							 RD_KAFKA_V_OPAQUE(batch), RD_KAFKA_V_END);
 	if (code)
 	{
-		/* What came before it still arrives, and no later message overtakes it. */
-		while (unacknowledged > 0)
-		{
-			shipper_pause(1);
-			deliveries_collect();
-		}
-		refuse(code, topic, headers, key_length + value_length);
+		/* What came before it still arrives. */
+		settle();
+		refuse(code, topic->handle, headers, key_length + value_length);
 	}
 	batch->pending++;
 	unacknowledged++;
@@ -143,9 +180,9 @@ static void
 produce_to_all(Batch *batch, Message message, Topic *topic)
 {
 	topic_refresh(topic);
-	message.key.present = topic_may_need_keys(topic);
+	message.key.present = topic->needs_keys;
 	for (int32_t partition = 0; partition < topic->partitions; partition++)
-		produce(batch, &message, topic->handle, partition);
+		produce(batch, &message, topic, partition);
 }
 
 /* As the Java client chooses, so that a key stays in the partition that it had with Debezium. */
@@ -184,7 +221,7 @@ produce_in_runs(Batch *batch, size_t next)
 
 		if (topic == NULL || message->topic.offset != message[-1].topic.offset)
 			topic = topic_open(batch->data + message->topic.offset, message->topic.length);
-		*routed = (Routed){message, topic->handle, choose_partition(batch, message, topic), NULL};
+		*routed = (Routed){message, topic, choose_partition(batch, message, topic), NULL};
 		run = (topic->number + routed->partition + 1) % RUNS;
 		*(first[run] ? &last[run]->next : &first[run]) = routed;
 		last[run] = routed;
@@ -198,7 +235,10 @@ produce_in_runs(Batch *batch, size_t next)
 int
 destination_open(Settings settings)
 {
-	return client_open(settings);
+	int descriptor = client_open(settings);
+
+	batch_size = strtoul(client_setting("kafka.batch.size"), NULL, 10);
+	return descriptor;
 }
 
 void
@@ -217,12 +257,8 @@ destination_send(Batch *batch)
 int
 destination_serve(void)
 {
-	int timeout;
-
 	deliveries_collect();
-	timeout = client_watch(unacknowledged, progressed);
-	progressed = false;
-	return timeout;
+	return watch();
 }
 
 bool

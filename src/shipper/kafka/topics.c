@@ -12,6 +12,7 @@
 /* As often as the Java client looks for new partitions. */
 #define REFRESH_MS 300000
 
+#define KAFKA_DEFAULT_BATCH_LIMIT 1048588
 #define ERROR_BYTES 512
 
 static void *known_topics;
@@ -95,23 +96,67 @@ create_topic(const char *name)
 	return refusal;
 }
 
-/* Returns the number of partitions, or zero and why there are none. */
-static int
-look_up(rd_kafka_topic_t *topic, rd_kafka_resp_err_t *code)
+static void
+take_configuration(Topic *topic, const rd_kafka_ConfigResource_t *described)
 {
-	const rd_kafka_metadata_t *metadata = client_metadata(topic, REQUEST_TIMEOUT_MS);
-	int partitions = 0;
+	size_t count;
+	const rd_kafka_ConfigEntry_t **entries = rd_kafka_ConfigResource_configs(described, &count);
+
+	for (size_t i = 0; i < count; i++)
+	{
+		const char *name = rd_kafka_ConfigEntry_name(entries[i]);
+		const char *value = rd_kafka_ConfigEntry_value(entries[i]);
+
+		if (strcmp(name, "cleanup.policy") == 0)
+			topic->needs_keys = strstr(value, "compact") != NULL;
+		else if (strcmp(name, "max.message.bytes") == 0)
+			topic->batch_limit = strtoul(value, NULL, 10);
+	}
+}
+
+/* Any broker can answer. Left to itself, librdkafka would wait for a controller. */
+static void
+read_configuration(Topic *topic, int32_t broker)
+{
+	rd_kafka_ConfigResource_t *request =
+		rd_kafka_ConfigResource_new(RD_KAFKA_RESOURCE_TOPIC, topic->name);
+	rd_kafka_AdminOptions_t *options = admin_options();
+	rd_kafka_queue_t *queue = rd_kafka_queue_new(client);
+	rd_kafka_event_t *result;
+	size_t count;
+
+	rd_kafka_AdminOptions_set_broker(options, broker, NULL, 0);
+	rd_kafka_DescribeConfigs(client, &request, 1, options, queue);
+	rd_kafka_ConfigResource_destroy(request);
+	result = admin_result(options, queue);
+
+	topic->needs_keys = rd_kafka_event_error(result) != RD_KAFKA_RESP_ERR__UNSUPPORTED_FEATURE;
+	topic->batch_limit = KAFKA_DEFAULT_BATCH_LIMIT;
+	if (!rd_kafka_event_error(result))
+		take_configuration(topic, rd_kafka_DescribeConfigs_result_resources(
+									  rd_kafka_event_DescribeConfigs_result(result), &count)[0]);
+	rd_kafka_event_destroy(result);
+}
+
+/* Returns false, and why, unless the topic is ready for use. */
+static bool
+look_up(Topic *topic, rd_kafka_resp_err_t *code)
+{
+	const rd_kafka_metadata_t *metadata = client_metadata(topic->handle, REQUEST_TIMEOUT_MS);
 
 	*code = RD_KAFKA_RESP_ERR__TRANSPORT;
+	topic->partitions = 0;
 	if (metadata == NULL)
-		return 0;
-	if (metadata->topic_cnt == 1)
+		return false;
+	if (metadata->topic_cnt == 1 && metadata->broker_cnt > 0)
 	{
 		*code = metadata->topics[0].err;
-		partitions = *code ? 0 : metadata->topics[0].partition_cnt;
+		topic->partitions = *code ? 0 : metadata->topics[0].partition_cnt;
 	}
+	if (topic->partitions > 0)
+		read_configuration(topic, metadata->brokers[0].id);
 	rd_kafka_metadata_destroy(metadata);
-	return partitions;
+	return topic->partitions > 0;
 }
 
 void
@@ -120,7 +165,7 @@ topic_refresh(Topic *topic)
 	const char *name = topic->name;
 	int64_t patient_until = 0;
 	rd_kafka_resp_err_t code;
-	while ((topic->partitions = look_up(topic->handle, &code)) == 0)
+	while (!look_up(topic, &code))
 	{
 		const char *trouble = NULL;
 
@@ -139,6 +184,7 @@ topic_refresh(Topic *topic)
 		shipper_trouble(trouble);
 		shipper_pause(trouble ? RETRY_MS : PROPAGATION_POLL_MS);
 	}
+	shipper_trouble(NULL);
 	topic->refreshed_at = shipper_milliseconds(CLOCK_MONOTONIC);
 }
 
@@ -170,52 +216,4 @@ topic_open(const char *name, size_t length)
 		shipper_fail((Failure){0}, "the shipper is out of memory");
 	topic_refresh(topic);
 	return topic;
-}
-
-static bool
-is_compacted(const rd_kafka_ConfigResource_t *topic)
-{
-	size_t count;
-	const rd_kafka_ConfigEntry_t **entries = rd_kafka_ConfigResource_configs(topic, &count);
-
-	for (size_t i = 0; i < count; i++)
-		if (strcmp(rd_kafka_ConfigEntry_name(entries[i]), "cleanup.policy") == 0)
-			return strstr(rd_kafka_ConfigEntry_value(entries[i]), "compact") != NULL;
-	return false;
-}
-
-/* A compacted topic refuses a null key. So may one whose configuration we are not shown. */
-bool
-topic_may_need_keys(const Topic *topic)
-{
-	rd_kafka_ConfigResource_t *request =
-		rd_kafka_ConfigResource_new(RD_KAFKA_RESOURCE_TOPIC, topic->name);
-	rd_kafka_AdminOptions_t *options = admin_options();
-	rd_kafka_queue_t *queue = rd_kafka_queue_new(client);
-	const rd_kafka_metadata_t *metadata = client_metadata(topic->handle, REQUEST_TIMEOUT_MS);
-	rd_kafka_event_t *result;
-	bool needs_keys;
-
-	/* Any broker can answer. Left to itself, librdkafka would wait for a controller. */
-	if (metadata && metadata->broker_cnt > 0)
-		rd_kafka_AdminOptions_set_broker(options, metadata->brokers[0].id, NULL, 0);
-	if (metadata)
-		rd_kafka_metadata_destroy(metadata);
-
-	rd_kafka_DescribeConfigs(client, &request, 1, options, queue);
-	rd_kafka_ConfigResource_destroy(request);
-	result = admin_result(options, queue);
-
-	if (rd_kafka_event_error(result))
-		needs_keys = rd_kafka_event_error(result) != RD_KAFKA_RESP_ERR__UNSUPPORTED_FEATURE;
-	else
-	{
-		size_t count;
-		const rd_kafka_ConfigResource_t *described = rd_kafka_DescribeConfigs_result_resources(
-			rd_kafka_event_DescribeConfigs_result(result), &count)[0];
-
-		needs_keys = rd_kafka_ConfigResource_error(described) || is_compacted(described);
-	}
-	rd_kafka_event_destroy(result);
-	return needs_keys;
 }
