@@ -12,14 +12,14 @@ from debezium import catalogue, generator
 from debezium.comparison import Comparison, check_readable, masked
 from debezium.generator import literal
 from debezium.side_by_side import SideBySide
-from harness.connect import Connect
+from harness.connect import CONVERTER, Connect
 from harness.system import wait_until
 
 pytestmark = pytest.mark.real_kafka
 
 GENERATED_TABLES = 200
-WITHOUT_SCHEMAS = {f"{part}.converter{name}": value for part in ("key", "value") for name, value in
-                   [("", "org.apache.kafka.connect.json.JsonConverter"), (".schemas.enable", "false")]}
+WITHOUT_SCHEMAS = {"key.converter": CONVERTER, "key.converter.schemas.enable": "false",
+                   "value.converter": CONVERTER, "value.converter.schemas.enable": "false"}
 
 
 @pytest.fixture(scope="module")
@@ -92,7 +92,8 @@ def test_pgvector(db, both):
     db.sql("CREATE EXTENSION vector")
     db.sql("CREATE TABLE embeddings (id int PRIMARY KEY, n int, v vector(1536))")
     changes = [*type_tables(db, catalogue.PGVECTOR),
-               "INSERT INTO embeddings SELECT 1, 0, array_agg(random()) FROM generate_series(1, 1536)",
+               "INSERT INTO embeddings SELECT 1, 0, array_agg(random()) "
+               "FROM generate_series(1, 1536)",
                "UPDATE embeddings SET n = 1"]
     ours, theirs = both(changes)
     compare((ours, theirs))

@@ -92,7 +92,7 @@ def test_nothing_overtakes_a_message_that_the_topic_refuses(db, broker):
     admin = create_topic(broker, topic, {"max.message.bytes": "20000"})
 
     def quantities():
-        return [record.value["after"]["qty"] for record in broker.read(topic) if record.key["id"] == 1]
+        return [r.value["after"]["qty"] for r in broker.read(topic) if r.key["id"] == 1]
 
     # Together, these would make a batch that is too large.
     crates.insert(db, range(1, 200))

@@ -51,7 +51,8 @@ def number(whole, fraction):
 
 
 def floating(exponent):
-    return lambda rng: f"{rng.uniform(-10, 10):.{rng.randrange(17)}f}e{rng.randint(-exponent, exponent)}"
+    return lambda rng: (f"{rng.uniform(-10, 10):.{rng.randrange(17)}f}"
+                        f"e{rng.randint(-exponent, exponent)}")
 
 
 def moment(rng):

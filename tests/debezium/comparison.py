@@ -79,7 +79,8 @@ class Comparison:
         if (our_row is None) != (their_row is None):
             self.failures.append(f"{where}: {name} is {our_row} and not {their_row}")
             return
-        our_columns, their_columns = list(our_fields or our_row or []), list(their_fields or their_row or [])
+        our_columns = list(our_fields or our_row or [])
+        their_columns = list(their_fields or their_row or [])
         if [column for column in our_columns if column in their_columns] != their_columns:
             self.failures.append(f"{where}: columns {our_columns} and not {their_columns}")
             return
@@ -98,7 +99,8 @@ class Comparison:
             # Its hash, which also sets the order, is another on each run.
             theirs = JAVA_LABEL.sub("LOGICAL_DECODING_MESSAGE", theirs)
             self.explained["message_collection"] += 1
-            if sorted(re.split(r"[][{}]", masked(ours))) == sorted(re.split(r"[][{}]", masked(theirs))):
+            pieces = [sorted(re.split(r"[][{}]", masked(text))) for text in (ours, theirs)]
+            if pieces[0] == pieces[1]:
                 return
         before = self.explained.total() + len(self.failures)
         ours, theirs = Document.of(ours, self.flat), Document.of(theirs, self.flat)
@@ -163,7 +165,7 @@ class Comparison:
 def read_float(text):
     """To the precision of a float4, since Java may write other digits for the same one."""
     number = float(text)
-    return struct.unpack("f", struct.pack("f", number))[0] if abs(number) < 3.4e38 else f"{number:.6e}"
+    return struct.pack("f", number + 0.0) if abs(number) < 3.4e38 else f"{number:.6e}"
 
 
 def check_readable(topics):

@@ -114,7 +114,8 @@ def trailing_zeros(cell):
     def more_zeros(ours, theirs):
         return (all(isinstance(v, dict) and list(v) == ["scale", "value"] for v in (ours, theirs))
                 and ours["scale"] > theirs["scale"]
-                and decimal(ours["value"], ours["scale"]) == decimal(theirs["value"], theirs["scale"]))
+                and decimal(ours["value"], ours["scale"])
+                == decimal(theirs["value"], theirs["scale"]))
 
     return everywhere(cell.ours, cell.theirs, more_zeros)
 
@@ -194,8 +195,8 @@ def explain_schema(cell):
 def explain(cell):
     """The names of the differences in a cell, or None if one is not deliberate."""
     # For bit[], Debezium declares a single bit string, and never has a value.
-    is_bit_array = (cell.their_schema and cell.our_schema["type"] == "array" != cell.their_schema["type"]
-                    and cell.theirs in (None, ABSENT))
+    is_bit_array = (cell.their_schema and cell.theirs in (None, ABSENT)
+                    and cell.our_schema["type"] == "array" != cell.their_schema["type"])
     if not cell.known_to_debezium or is_bit_array:
         return ["dropped_column"]
     names = explain_schema(cell)

@@ -99,6 +99,7 @@ class SideBySide:
         self.connect.stop_debezium(self.prefix, self.db)
 
         topics = read_topics(self.broker, lambda name: self.prefix in name)
-        return ({name: messages for name, messages in topics.items() if not name.startswith(THEIRS)},
+        return ({name: messages for name, messages in topics.items()
+                 if not name.startswith(THEIRS)},
                 {name.removeprefix(THEIRS): messages for name, messages in topics.items()
                  if name.startswith(THEIRS)})

@@ -38,7 +38,8 @@ class Connect:
         wait_until("Kafka Connect answers", self._answers)
 
     def _request(self, method: str, path: str, body: object = None) -> Any:
-        request = urllib.request.Request(self._url + path, json.dumps(body).encode() if body else None,
+        data = json.dumps(body).encode() if body else None
+        request = urllib.request.Request(self._url + path, data,
                                          {"Content-Type": "application/json"}, method=method)
         opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
         with opener.open(request, timeout=PATIENCE) as response:
