@@ -5,7 +5,7 @@ PG_CONFIG ?= pg_config
 top := $(dir $(firstword $(MAKEFILE_LIST)))
 objects_of = $(patsubst $(top)%.c,%.o,$(sort $(wildcard $(addprefix $(top),$(1)))))
 
-STAGES = catalog table format rules capture worker api
+STAGES = catalog table format compaction rules capture worker api
 MODULE_big = cdc_decoder
 OBJS = cdc_decoder.o $(call objects_of,$(STAGES:%=src/%/*.c))
 
@@ -25,6 +25,15 @@ REGRESS_OPTS = --encoding=UTF8 --no-locale --load-extension=cdc_decoder
 PG_CPPFLAGS = -I$(top)src -DCDC_VERSION='"$(EXTENSION_VERSION)"' \
 	-DPGDLLEXPORT='__attribute__((visibility("default")))'
 PG_CFLAGS = -fvisibility=hidden
+SHLIB_LINK = -lcrypto -lz
+
+# libdeflate is over twice as fast as zlib. LIBDEFLATE=no builds without it.
+LIBDEFLATE ?= $(shell pkg-config --exists libdeflate 2>/dev/null && echo yes)
+ifeq ($(LIBDEFLATE),yes)
+PG_CPPFLAGS += -DCDC_LIBDEFLATE
+SHLIB_LINK += -ldeflate
+endif
+
 ifdef WERROR
 PG_CPPFLAGS += -isystem $(shell $(PG_CONFIG) --includedir-server)
 PG_CFLAGS += -Wall -Wextra -Wno-unused-parameter -Werror

@@ -4,6 +4,7 @@
 #include "fmgr.h"
 #include "miscadmin.h"
 
+#include "api/log_guard.h"
 #include "capture/plugin.h"
 #include "worker/launcher.h"
 #include "worker/run_actions.h"
@@ -20,6 +21,7 @@ _PG_init(void)
 {
 	/* The plugin and the configuration calls also work without preloading. */
 	run_actions_init();
+	log_guard_init();
 	if (!process_shared_preload_libraries_in_progress)
 		return;
 

@@ -21,13 +21,19 @@ LANGUAGE sql AS $$
     SELECT data::json FROM pg_logical_slot_get_changes('regress', NULL, NULL, VARIADIC options)
 $$;
 
-CREATE FUNCTION test.records(VARIADIC options text[] DEFAULT '{}')
+CREATE FUNCTION test.records_of(VARIADIC options text[])
 RETURNS TABLE (topic text, key json, op text, before json, after json, headers jsonb)
 LANGUAGE sql AS $$
     SELECT r ->> 'topic', r -> 'key', coalesce(r #>> '{value,op}', 'tombstone'),
            r #> '{value,before}', r #> '{value,after}',
            nullif((r -> 'headers')::jsonb - '__cdc.id', '{}')
-    FROM test.decode(VARIADIC '{output,record,schemas,off,topic_prefix,p}' || options) r
+    FROM test.decode(VARIADIC '{output,record}' || options) r
+$$;
+
+CREATE FUNCTION test.records(VARIADIC options text[] DEFAULT '{}')
+RETURNS TABLE (topic text, key json, op text, before json, after json, headers jsonb)
+LANGUAGE sql AS $$
+    SELECT * FROM test.records_of(VARIADIC '{schemas,off,topic_prefix,p}' || options)
 $$;
 
 -- Shows how values of a type are sent: first the field's schema, then each value.
@@ -83,3 +89,10 @@ $$;
 
 CREATE VIEW test.slots AS
     SELECT * FROM pg_replication_slots WHERE database = current_database();
+
+-- What pipeline "p" sends, which must have its option schemas off.
+CREATE FUNCTION test.sent()
+RETURNS TABLE (topic text, key json, op text, before json, after json, headers jsonb)
+LANGUAGE sql AS $$
+    SELECT * FROM test.records_of('pipeline', 'p')
+$$;

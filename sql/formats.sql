@@ -20,6 +20,8 @@ SELECT * FROM pg_temp.seen('format', 'flat');
 CREATE TABLE outbox (id int PRIMARY KEY, aggregatetype text, aggregateid text, payload jsonb);
 SELECT cdc.create_pipeline('p', 'kafka://localhost');
 SELECT cdc.add_table('p', 'crates', options => '{"format": "outbox"}');
+SELECT cdc.add_table('p', 'outbox', options => '{"format": "outbox"}');
+ALTER TABLE outbox ALTER aggregatetype SET NOT NULL;
 SELECT cdc.add_table('p', 'outbox', options => '{"format": "outbox", "outbox_payload_column": "aggregateid", "outbox_expand_json": true}');
 SELECT cdc.add_table('p', 'outbox', options => '{"format": "outbox"}');
 INSERT INTO outbox VALUES (1, 'order', 'o-1', '{"total": 5}'), (2, 'ä b', NULL, NULL);
@@ -29,15 +31,20 @@ SELECT * FROM pg_temp.seen('pipeline', 'p');
 INSERT INTO outbox VALUES (3, 'order', 'o-1', '{"total": 5}');
 SELECT cdc.set_table_option('p', 'outbox', 'outbox_expand_json', true);
 SELECT topic, key, value FROM cdc.preview('p', 'outbox');
-INSERT INTO outbox VALUES (4, NULL);
+INSERT INTO outbox VALUES (4, repeat('x', 250));
 SELECT * FROM pg_temp.seen('pipeline', 'p');
+-- A flat message says which row it is about only by its key.
+CREATE TABLE keyless (note text);
+ALTER TABLE keyless REPLICA IDENTITY FULL;
+SELECT cdc.add_table('p', 'keyless', options => '{"format": "flat"}');
+DROP TABLE keyless;
 SELECT cdc.drop_pipeline('p');
 SELECT count(*) FROM test.decode();
 
 -- A transaction's events are numbered, in all and for each table, between its begin and end.
 BEGIN;
 INSERT INTO crates VALUES (1), (2);
-INSERT INTO outbox VALUES (5);
+INSERT INTO outbox VALUES (5, 'order');
 SELECT pg_logical_emit_message(true, 'audit', 'hello') > '0/0';
 UPDATE crates SET id = 3 WHERE id = 1;
 COMMIT;

@@ -15,9 +15,43 @@ CREATE TABLE cdc._table (
     -- As of when it was added: to name it once it is dropped, and to find colliding topics fast.
     name text NOT NULL,
     topic_key text COLLATE "C" NOT NULL,
+    is_partitioned boolean NOT NULL,
+    include_only boolean NOT NULL DEFAULT false,
     PRIMARY KEY (pipeline, tbl)
 );
 CREATE INDEX ON cdc._table (pipeline, topic_key);
+CREATE INDEX ON cdc._table (pipeline) WHERE is_partitioned;
+
+-- "plain" is the choice to send a generated column as it is. The numbers are those of the columns
+-- that have had the name under this rule, dropped ones too.
+CREATE TABLE cdc._column (
+    pipeline text COLLATE "C",
+    tbl regclass,
+    rule text CHECK (rule IN ('include', 'plain', 'compress', 'encrypt', 'hash', 'exclude')),
+    name text COLLATE "C",
+    attnums int2[] NOT NULL,
+    PRIMARY KEY (pipeline, tbl, rule, name),
+    FOREIGN KEY (pipeline, tbl) REFERENCES cdc._table ON DELETE CASCADE
+);
+CREATE INDEX ON cdc._column (tbl);
+
+-- Names of protected columns. They outlast their tables, until a column of that name is reset.
+CREATE TABLE cdc._protected_name (
+    pipeline text COLLATE "C" REFERENCES cdc._pipeline ON DELETE CASCADE,
+    name text COLLATE "C",
+    PRIMARY KEY (pipeline, name)
+);
+
+CREATE VIEW cdc._protected_column AS
+    SELECT pipeline, tbl, name FROM cdc._column WHERE rule IN ('encrypt', 'hash', 'exclude')
+    UNION ALL
+    SELECT t.pipeline, t.tbl, a.attname::text COLLATE "C"
+    FROM cdc._table t JOIN pg_attribute a ON a.attrelid = t.tbl AND a.attnum > 0 AND NOT a.attisdropped
+    WHERE t.include_only AND NOT EXISTS (
+        SELECT FROM cdc._column c WHERE c.pipeline = t.pipeline AND c.tbl = t.tbl
+        AND c.rule = 'include' AND a.attnum = ANY (c.attnums));
+
+CREATE TYPE cdc._fault AS (tbl regclass, detail text, hint text);
 
 CREATE TABLE cdc._schema (
     pipeline text COLLATE "C" REFERENCES cdc._pipeline ON DELETE CASCADE,
@@ -41,6 +75,12 @@ SELECT pg_extension_config_dump('cdc._table',
     'WHERE EXISTS (SELECT FROM pg_catalog.pg_class c WHERE c.oid = tbl)');
 SELECT pg_extension_config_dump('cdc._exception',
     'WHERE EXISTS (SELECT FROM pg_catalog.pg_class c WHERE c.oid = tbl)');
+SELECT pg_extension_config_dump('cdc._protected_name', '');
+
+-- A rule that reveals a dropped column must not pass to a new one of the same name.
+SELECT pg_extension_config_dump('cdc._column', $$WHERE EXISTS (
+    SELECT FROM pg_catalog.pg_attribute a WHERE a.attrelid = tbl AND (rule NOT IN ('include', 'plain')
+        OR (a.attname = name AND a.attnum = ANY (attnums))))$$);
 
 -- Runs are not dumped, and name their database, so that no copy of it ever publishes.
 CREATE TABLE cdc._run (
@@ -103,7 +143,7 @@ DO $$
 DECLARE
     stored text;
 BEGIN
-    FOREACH stored IN ARRAY '{_pipeline,_table,_schema,_exception,_run}'::text[] LOOP
+    FOREACH stored IN ARRAY '{_pipeline,_table,_column,_protected_name,_schema,_exception,_run}'::text[] LOOP
         EXECUTE format('CREATE TRIGGER changed AFTER INSERT OR UPDATE OR DELETE ON cdc.%I '
                        'FOR EACH ROW EXECUTE FUNCTION cdc._configuration_changed()', stored);
         EXECUTE format('ALTER TABLE cdc.%I ENABLE ALWAYS TRIGGER changed', stored);

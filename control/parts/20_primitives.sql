@@ -16,18 +16,38 @@ CREATE FUNCTION cdc._name_problem(name text) RETURNS text
 
 CREATE FUNCTION cdc._coverage(pipeline text, OUT tbl regclass, OUT found boolean,
                               OUT collision text, OUT fix text) RETURNS SETOF record
-    STRICT LANGUAGE c AS 'MODULE_PATHNAME', 'cdc_coverage';
+    STRICT ROWS 10 LANGUAGE c AS 'MODULE_PATHNAME', 'cdc_coverage';
 
 CREATE FUNCTION cdc._topic(pipeline text, tbl regclass, options jsonb) RETURNS text
     STABLE STRICT LANGUAGE c AS 'MODULE_PATHNAME', 'cdc_topic';
 
-CREATE FUNCTION cdc._inspect_table(pipeline text, tbl regclass, options jsonb,
-                                   OUT key_columns text[], OUT problem text, OUT fix text)
-    STABLE STRICT LANGUAGE c AS 'MODULE_PATHNAME', 'cdc_inspect_table';
+CREATE FUNCTION cdc._find_column(tbl regclass, name text) RETURNS text
+    STRICT LANGUAGE c AS 'MODULE_PATHNAME', 'cdc_find_column';
 
-CREATE FUNCTION cdc._preview(pipeline text, tbl regclass, rows integer, options jsonb,
+CREATE FUNCTION cdc._inspect_table(pipeline text, tbl regclass, OUT key_columns text[],
+                                   OUT problem text, OUT fix text, OUT awaits_adding boolean)
+    STRICT LANGUAGE c AS 'MODULE_PATHNAME', 'cdc_inspect_table';
+
+CREATE FUNCTION cdc._inspect_columns(pipeline text, tbl regclass,
+                                     OUT name text, OUT rule text, OUT reason text)
+    RETURNS SETOF record STRICT ROWS 20 LANGUAGE c AS 'MODULE_PATHNAME', 'cdc_inspect_columns';
+
+CREATE FUNCTION cdc._preview(pipeline text, tbl regclass, rows integer,
                              OUT topic text, OUT key text, OUT headers text, OUT value text)
     RETURNS SETOF record STRICT LANGUAGE c AS 'MODULE_PATHNAME', 'cdc_preview';
+
+CREATE FUNCTION cdc._store_secret(pipeline text, name text, value text, is_path boolean,
+                                  rotate boolean) RETURNS boolean
+    STRICT LANGUAGE c AS 'MODULE_PATHNAME', 'cdc_store_secret';
+
+CREATE FUNCTION cdc._has_secret(pipeline text, name text) RETURNS boolean
+    STRICT LANGUAGE c AS 'MODULE_PATHNAME', 'cdc_has_secret';
+
+CREATE FUNCTION cdc._require_secrets(pipeline text) RETURNS void
+    STRICT LANGUAGE c AS 'MODULE_PATHNAME', 'cdc_require_secrets';
+
+CREATE FUNCTION cdc._drop_secrets(pipeline text) RETURNS void
+    STRICT LANGUAGE c AS 'MODULE_PATHNAME', 'cdc_drop_secrets';
 
 CREATE FUNCTION cdc._begin_run(pipeline text, from_slot text,
                                OUT id bigint, OUT slot_name text, OUT slot_created boolean)

@@ -67,11 +67,12 @@ LANGUAGE plpgsql AS $$
 DECLARE
     stored cdc._pipeline := cdc._lock_pipeline(pipeline);
     merged jsonb := cdc._merge_options(stored.options, given, false);
+    before cdc._fault[];
 BEGIN
     IF merged <> stored.options THEN
+        before := cdc._faults(pipeline, NULL, NULL);
         UPDATE cdc._pipeline p SET options = merged WHERE p.name = pipeline;
-        PERFORM cdc._refuse_new_problem(t.pipeline, t.tbl, stored.options || t.own_options, t.options)
-        FROM cdc._configured_table t WHERE t.pipeline = stored.name;
+        PERFORM cdc._refuse_new_faults(before, cdc._faults(pipeline, NULL, NULL));
     END IF;
 END
 $$;
@@ -113,6 +114,7 @@ LANGUAGE plpgsql AS $$
 BEGIN
     PERFORM cdc._require('name', name IS NOT NULL), cdc._take_turn(name);
     PERFORM cdc._end_run(r.id, r.slot_name, true) FROM cdc._own_run r WHERE r.pipeline = name;
+    PERFORM cdc._drop_secrets(name);
     DELETE FROM cdc._pipeline p WHERE p.name = name;
     IF NOT FOUND THEN
         RAISE NOTICE 'pipeline "%" does not exist, skipping', name;

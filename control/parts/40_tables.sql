@@ -1,20 +1,15 @@
--- The tables of a pipeline.
+-- The tables of a pipeline. A change is made first and judged afterwards, by the code that decodes.
 
--- A table that was found in a schema has the pipeline's options, and none of its own.
-CREATE FUNCTION cdc._find_table(pipeline text, tbl regclass) RETURNS cdc._configured_table
+-- Raises an error unless the pipeline covers the table. Returns whether it was added by name.
+CREATE FUNCTION cdc._is_added(pipeline text, tbl regclass) RETURNS boolean
 LANGUAGE plpgsql AS $$
 #variable_conflict use_variable
-DECLARE
-    defaults jsonb := (cdc._find_pipeline(pipeline)).options;
-    stored cdc._configured_table;
 BEGIN
-    PERFORM cdc._require('tbl', tbl IS NOT NULL);
-    SELECT * INTO stored FROM cdc._configured_table t WHERE t.pipeline = pipeline AND t.tbl = tbl;
-    IF FOUND THEN
-        RETURN stored;
+    PERFORM cdc._find_pipeline(pipeline), cdc._require('tbl', tbl IS NOT NULL);
+    IF EXISTS (SELECT FROM cdc._table t WHERE t.pipeline = pipeline AND t.tbl = tbl) THEN
+        RETURN true;
     ELSIF EXISTS (SELECT FROM cdc._coverage(pipeline) c WHERE c.tbl = tbl) THEN
-        stored.options := defaults;
-        RETURN stored;
+        RETURN false;
     END IF;
     RAISE EXCEPTION 'table % is not in pipeline "%"', tbl, pipeline
         USING ERRCODE = 'undefined_object', HINT = 'Add it with cdc.add_table().';
@@ -27,16 +22,6 @@ BEGIN
     RAISE EXCEPTION 'cannot capture table %', tbl
         USING ERRCODE = 'object_not_in_prerequisite_state', DETAIL = detail, HINT = hint;
 END
-$$;
-
--- A problem that the table had under its old options does not stand in the way of other changes.
-CREATE FUNCTION cdc._refuse_new_problem(pipeline text, tbl regclass, old_options jsonb,
-                                        new_options jsonb) RETURNS void
-LANGUAGE sql AS $$
-    SELECT cdc._refuse_table(tbl, i.problem, i.fix)
-    FROM cdc._inspect_table(pipeline, tbl, new_options) i
-    WHERE CASE WHEN i.problem IS NOT NULL THEN
-          i.problem IS DISTINCT FROM (cdc._inspect_table(pipeline, tbl, old_options)).problem END
 $$;
 
 CREATE FUNCTION cdc._refuse_wrong_kind(tbl regclass) RETURNS void
@@ -58,74 +43,70 @@ BEGIN
 END
 $$;
 
--- Kafka does not tell a dot from an underscore when it compares topic names.
-CREATE FUNCTION cdc._topic_key(tbl regclass) RETURNS text
+-- Tables whose topics or history topics collide have the same key. To Kafka, a dot is an underscore.
+CREATE FUNCTION cdc._topic_key(tbl regclass, options jsonb) RETURNS text
 LANGUAGE sql STABLE AS $$
-    SELECT translate(cdc._topic('', tbl, '{}'), '.', '_')
+    SELECT regexp_replace(translate(cdc._topic('', tbl, jsonb_strip_nulls(
+        jsonb_build_object('alias', options -> 'alias'))), '.', '_'), '(__history)+$', '')
 $$;
 
-CREATE FUNCTION cdc._refuse_overlap(pipeline text, tbl regclass) RETURNS void
+-- The collisions among a pipeline's topics. Looking takes a while, so it is spared where a table
+-- with this key can be in none.
+CREATE FUNCTION cdc._collisions(pipeline text, tbl regclass, topic_key text)
+RETURNS TABLE (loser regclass, detail text, fix text) LANGUAGE sql AS $$
+    SELECT c.tbl, c.collision, c.fix FROM cdc._coverage($1) c
+    WHERE c.collision IS NOT NULL AND (SELECT $2 IS NULL
+        OR EXISTS (SELECT FROM cdc._table t WHERE t.pipeline = $1 AND t.topic_key = $3 AND t.tbl <> $2)
+        OR EXISTS (SELECT FROM cdc._schema s WHERE s.pipeline = $1)
+        OR EXISTS (SELECT FROM cdc._table t WHERE t.pipeline = $1 AND t.is_partitioned)
+        OR (SELECT relkind = 'p' FROM pg_class WHERE oid = $2))
+$$;
+
+-- All that is wrong with one table, or with NULL with all that were added by name.
+CREATE FUNCTION cdc._faults(pipeline text, tbl regclass, topic_key text)
+RETURNS cdc._fault[] LANGUAGE sql AS $$
+    SELECT ARRAY(
+        SELECT (t.tbl, i.problem, i.fix)::cdc._fault
+        FROM (SELECT $2 WHERE $2 IS NOT NULL
+              UNION ALL SELECT tbl FROM cdc._table WHERE pipeline = $1 AND $2 IS NULL) t (tbl),
+             cdc._inspect_table($1, t.tbl) i
+        WHERE i.problem IS NOT NULL
+        UNION ALL
+        SELECT ($2, CASE c.reason WHEN 'not compressible' THEN
+                        format('Column "%s" has a type that cannot be compressed.', c.name)
+                    ELSE format('Generated column "%s" is computed from a protected one.', c.name) END,
+                    CASE c.reason WHEN 'not compressible' THEN
+                        'Only text, json, xml, bytea and their like can be.'
+                    ELSE 'Give it a rule of its own, or send it as it is with cdc.reset_columns().'
+                    END)::cdc._fault
+        FROM cdc._inspect_columns($1, $2) c WHERE c.reason <> 'not included'
+        UNION ALL
+        SELECT c::cdc._fault FROM cdc._collisions($1, $2, $3) c)
+$$;
+
+-- A fault that was there before does not stand in the way of other changes.
+CREATE FUNCTION cdc._refuse_new_faults(before cdc._fault[], after cdc._fault[]) RETURNS void
+LANGUAGE sql AS $$
+    SELECT cdc._refuse_table(f.tbl, f.detail, f.hint) FROM unnest(after) f WHERE f <> ALL (before)
+$$;
+
+CREATE FUNCTION cdc._insert_table(pipeline text, tbl regclass) RETURNS void
 LANGUAGE plpgsql AS $$
 #variable_conflict use_variable
 DECLARE
-    key text := cdc._topic_key(tbl);
     relatives regclass[] := ARRAY(SELECT relid FROM pg_partition_ancestors(tbl)
                                   UNION SELECT relid FROM pg_partition_tree(tbl));
+    was_covered boolean := (cdc._inspect_table(pipeline, tbl)).key_columns IS NOT NULL;
 BEGIN
     PERFORM cdc._refuse_table(tbl,
         format('Table %s is in the pipeline, and one is a partition of the other.', t.tbl),
         'A partitioned table covers all its partitions. Keep only one of the two.')
     FROM cdc._table t WHERE t.pipeline = pipeline AND t.tbl = ANY (relatives);
 
-    PERFORM cdc._refuse_table(tbl,
-        format('Its topic would collide with that of table %s, %s.',
-               t.tbl, cdc._topic(t.pipeline, t.tbl, t.options)),
-        'Rename one of the tables, or put it in a pipeline with another topic_prefix.')
-    FROM cdc._configured_table t
-    WHERE t.pipeline = pipeline AND t.topic_key = key AND cdc._topic_key(t.tbl) = key;
-END
-$$;
+    INSERT INTO cdc._table (pipeline, tbl, name, topic_key, is_partitioned)
+        SELECT pipeline, tbl, tbl::text, '', c.relkind = 'p' FROM pg_class c WHERE c.oid = tbl;
 
-CREATE FUNCTION cdc._set_table_options(pipeline text, tbl regclass, given jsonb) RETURNS void
-LANGUAGE plpgsql AS $$
-#variable_conflict use_variable
-DECLARE
-    defaults jsonb := (cdc._lock_pipeline(pipeline)).options;
-    stored cdc._configured_table := cdc._find_table(pipeline, tbl);
-    merged jsonb := cdc._merge_options(coalesce(stored.own_options, '{}'), given, true);
-BEGIN
-    IF stored.tbl IS NULL AND merged <> '{}' THEN
-        PERFORM cdc.add_table(pipeline, tbl, options => merged);
-    ELSIF merged <> stored.own_options THEN
-        PERFORM cdc._refuse_new_problem(pipeline, tbl, stored.options, defaults || merged);
-        UPDATE cdc._table t SET options = merged WHERE t.pipeline = pipeline AND t.tbl = tbl;
-    END IF;
-END
-$$;
-
-CREATE FUNCTION cdc.add_table(pipeline text, tbl regclass, options jsonb DEFAULT '{}')
-RETURNS void LANGUAGE plpgsql AS $$
-#variable_conflict use_variable
-DECLARE
-    defaults jsonb := (cdc._lock_pipeline(pipeline)).options;
-    own jsonb := cdc._merge_options('{}', options, true);
-    was_covered boolean := false;
-BEGIN
-    PERFORM cdc._require('tbl', tbl IS NOT NULL);
-    IF EXISTS (SELECT FROM cdc._table t WHERE t.pipeline = pipeline AND t.tbl = tbl) THEN
-        PERFORM cdc._set_table_options(pipeline, tbl, options);
-        RETURN;
-    END IF;
-
-    PERFORM cdc._refuse_wrong_kind(tbl);
-    PERFORM cdc._refuse_overlap(pipeline, tbl);
-    PERFORM cdc._refuse_new_problem(pipeline, tbl, NULL, defaults || own);
-    
     -- A table that a schema covers has been captured all along, and must lose nothing now.
-    IF EXISTS (SELECT FROM cdc._schema s WHERE s.pipeline = pipeline) THEN
-        was_covered := EXISTS (SELECT FROM cdc._coverage(pipeline) c WHERE c.tbl = tbl);
-    END IF;
-    INSERT INTO cdc._table VALUES (pipeline, tbl, own, tbl::text, cdc._topic_key(tbl));
     IF was_covered THEN
         INSERT INTO cdc._run_table
             SELECT s.pipeline, tbl, s.captured_from, s.added_by
@@ -138,7 +119,82 @@ BEGIN
     END IF;
 END
 $$;
-COMMENT ON FUNCTION cdc.add_table IS 'Captures a table''s changes, from this transaction on.';
+
+-- Every call that configures one table comes here. "rules" maps a rule to an array of columns.
+CREATE FUNCTION cdc._configure_table(pipeline text, tbl regclass, adding boolean, options jsonb,
+                                     rules jsonb) RETURNS void
+LANGUAGE plpgsql AS $$
+#variable_conflict use_variable
+DECLARE
+    stored jsonb;
+    merged jsonb;
+    key text;
+    before cdc._fault[];
+    had_history boolean;
+BEGIN
+    PERFORM cdc._lock_pipeline(pipeline), cdc._require('tbl', tbl IS NOT NULL);
+    SELECT t.options INTO stored FROM cdc._table t WHERE t.pipeline = pipeline AND t.tbl = tbl;
+    IF stored IS NULL AND NOT adding THEN
+        PERFORM cdc._is_added(pipeline, tbl);
+        PERFORM cdc._refuse_table(tbl, i.problem, i.fix)
+        FROM cdc._inspect_table(pipeline, tbl) i WHERE i.awaits_adding;
+    ELSIF stored IS NULL THEN
+        PERFORM cdc._refuse_wrong_kind(tbl);
+    END IF;
+
+    merged := cdc._merge_options(coalesce(stored, '{}'), options, true);
+    IF merged = coalesce(stored, '{}') AND rules = '{}' AND (stored IS NOT NULL OR NOT adding) THEN
+        RETURN;
+    END IF;
+    key := cdc._topic_key(tbl, merged);
+    had_history := EXISTS (SELECT FROM cdc._configured_table t WHERE t.pipeline = pipeline
+                           AND t.tbl = tbl AND t.options @> '{"history": "on"}');
+
+    IF stored IS NULL THEN
+        before := ARRAY(SELECT c::cdc._fault FROM cdc._collisions(pipeline, tbl, key) c
+                        WHERE c.loser <> tbl);
+        PERFORM cdc._insert_table(pipeline, tbl);
+    ELSE
+        before := cdc._faults(pipeline, tbl, key);
+    END IF;
+    UPDATE cdc._table t SET options = merged, topic_key = key
+    WHERE t.pipeline = pipeline AND t.tbl = tbl AND (t.options, t.topic_key) <> (merged, key);
+    PERFORM cdc._change_rules(pipeline, tbl, rules) WHERE rules <> '{}';
+    PERFORM cdc._refuse_new_faults(before, cdc._faults(pipeline, tbl, key));
+
+    IF NOT had_history AND merged @> '{"history": "on"}' AND EXISTS (
+        SELECT FROM pg_class c WHERE c.relkind = 'r' AND c.relreplident <> 'f'
+        AND c.oid IN (SELECT tbl UNION SELECT relid FROM pg_partition_tree(tbl)))
+    THEN
+        RAISE NOTICE 'in the history of table %, a delete has only the row''s key', tbl
+            USING HINT = 'REPLICA IDENTITY FULL keeps its other values too.';
+    END IF;
+END
+$$;
+
+CREATE FUNCTION cdc.add_table(pipeline text, tbl regclass,
+                              include text[] DEFAULT NULL, exclude text[] DEFAULT NULL,
+                              hash text[] DEFAULT NULL, encrypt text[] DEFAULT NULL,
+                              compress text[] DEFAULT NULL, alias text DEFAULT NULL,
+                              soft_delete boolean DEFAULT NULL, history boolean DEFAULT NULL,
+                              options jsonb DEFAULT '{}')
+RETURNS void LANGUAGE plpgsql AS $$
+BEGIN
+    IF include IS NOT NULL AND cardinality(exclude) > 0 THEN
+        RAISE EXCEPTION 'cannot both include and exclude columns of table %', tbl
+            USING ERRCODE = 'invalid_parameter_value',
+                  HINT = 'Whatever is not included is excluded. Give one of the two lists.';
+    END IF;
+    PERFORM cdc._merge_options('{}', options, true);
+    PERFORM cdc._configure_table(pipeline, tbl, true,
+        coalesce(options, '{}') || jsonb_strip_nulls(jsonb_build_object(
+            'alias', alias, 'soft_delete', soft_delete, 'history', history)),
+        jsonb_strip_nulls(jsonb_build_object('include', include, 'exclude', exclude, 'hash', hash,
+                                             'encrypt', encrypt, 'compress', compress)));
+END
+$$;
+COMMENT ON FUNCTION cdc.add_table IS
+    'Captures a table''s changes from this transaction on, under the given rules.';
 
 CREATE FUNCTION cdc.remove_table(pipeline text, tbl regclass) RETURNS void
 LANGUAGE plpgsql AS $$
@@ -151,19 +207,20 @@ BEGIN
     DELETE FROM cdc._table t WHERE t.pipeline = pipeline AND t.tbl = tbl;
     was_added := FOUND;
 
+    PERFORM cdc._except_table(pipeline, tbl);
+    IF was_added OR
+       EXISTS (SELECT FROM cdc._exception e WHERE e.pipeline = pipeline AND e.tbl = tbl) THEN
+        RETURN;
+    END IF;
+
     SELECT t.tbl INTO ancestor FROM cdc._table t JOIN pg_partition_ancestors(tbl) a ON a.relid = t.tbl
     WHERE t.pipeline = pipeline;
-    IF FOUND AND NOT was_added THEN
+    IF FOUND THEN
         RAISE EXCEPTION 'cannot remove %: it is a partition of table %', tbl, ancestor
             USING ERRCODE = 'wrong_object_type',
                   HINT = 'Remove that table, and add the partitions that you want one by one.';
     END IF;
-
-    PERFORM cdc._except_table(pipeline, tbl);
-    IF NOT was_added AND
-       NOT EXISTS (SELECT FROM cdc._exception e WHERE e.pipeline = pipeline AND e.tbl = tbl) THEN
-        RAISE NOTICE 'table % is not in pipeline "%", skipping', tbl, pipeline;
-    END IF;
+    RAISE NOTICE 'table % is not in pipeline "%", skipping', tbl, pipeline;
 END
 $$;
 COMMENT ON FUNCTION cdc.remove_table IS
@@ -173,7 +230,7 @@ CREATE FUNCTION cdc.set_table_option(pipeline text, tbl regclass, name text, val
 RETURNS void LANGUAGE plpgsql AS $$
 BEGIN
     PERFORM cdc._require('name', name IS NOT NULL);
-    PERFORM cdc._set_table_options(pipeline, tbl, jsonb_build_object(name, value::text));
+    PERFORM cdc._configure_table(pipeline, tbl, false, jsonb_build_object(name, value::text), '{}');
 END
 $$;
 COMMENT ON FUNCTION cdc.set_table_option IS 'Sets an option of one table. NULL resets it.';
@@ -181,20 +238,14 @@ COMMENT ON FUNCTION cdc.set_table_option IS 'Sets an option of one table. NULL r
 CREATE FUNCTION cdc.preview(pipeline text, tbl regclass, rows integer DEFAULT 1)
 RETURNS TABLE (topic text, key text, headers jsonb, value text)
 LANGUAGE plpgsql AS $$
-DECLARE
-    stored cdc._configured_table := cdc._find_table(pipeline, tbl);
-    per_partition boolean := stored.options @> '{"topic_per_partition": "on"}';
 BEGIN
+    PERFORM cdc._is_added(pipeline, tbl);
     IF rows IS NULL OR rows < 0 THEN
         RAISE EXCEPTION 'argument "rows" must be zero or more'
             USING ERRCODE = 'invalid_parameter_value';
     END IF;
-    RETURN QUERY
-        SELECT m.topic, m.key, m.headers::jsonb, m.value
-        FROM (SELECT relid FROM pg_partition_tree(tbl) WHERE isleaf AND per_partition
-              UNION SELECT tbl WHERE NOT per_partition OR pg_partition_root(tbl) IS NULL) shown,
-             cdc._preview(pipeline, shown.relid, rows, stored.options) m
-        LIMIT rows;
+    RETURN QUERY SELECT m.topic, m.key, m.headers::jsonb, m.value
+                 FROM cdc._preview(pipeline, tbl, rows) m;
 END
 $$;
 COMMENT ON FUNCTION cdc.preview IS 'Shows some of a table''s rows as messages, and sends nothing.';

@@ -46,6 +46,7 @@ RETURNS void LANGUAGE plpgsql AS $$
 DECLARE
     name text := cdc._schema_name(schema);
     is_new boolean;
+    held record;
 BEGIN
     PERFORM cdc._lock_pipeline(pipeline), cdc._require('schema', schema IS NOT NULL),
             cdc._require('except_tables', array_position(except_tables, NULL) IS NULL);
@@ -62,15 +63,22 @@ BEGIN
         INSERT INTO cdc._run_schema
             SELECT r.pipeline, name FROM cdc._own_run r WHERE r.pipeline = pipeline;
     END IF;
-    PERFORM cdc._except_table(pipeline, cdc._table_in_schema(name, t)) FROM unnest(except_tables) t;
+    PERFORM cdc._except_table(pipeline, cdc._table_in_schema(name, t))
+    FROM unnest(except_tables) t, cdc._schema s
+    WHERE s.pipeline = pipeline AND s.name = name AND t <> ALL (s.except_names);
 
-    IF is_new THEN
-        PERFORM cdc._refuse_table(t.tbl, t.problem, t.fix || ' Or name it in except_tables.')
+    FOR held IN
+        SELECT t.*, (cdc._inspect_table(pipeline, t.tbl)).awaits_adding
         FROM cdc.table_status t JOIN pg_class c ON c.oid = t.tbl
-        WHERE t.pipeline = pipeline AND t.state = 'HELD'
+        WHERE is_new AND t.pipeline = pipeline AND t.state = 'HELD'
           AND c.relnamespace = to_regnamespace(quote_ident(name))
-        ORDER BY c.relname;
-    END IF;
+        ORDER BY c.relname
+    LOOP
+        IF NOT held.awaits_adding THEN
+            PERFORM cdc._refuse_table(held.tbl, held.problem, held.fix || ' Or name it in except_tables.');
+        END IF;
+        RAISE WARNING 'table % is held', held.tbl USING DETAIL = held.problem, HINT = held.fix;
+    END LOOP;
 END
 $$;
 COMMENT ON FUNCTION cdc.add_schema IS 'Captures a schema''s present and future tables.';

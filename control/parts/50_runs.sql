@@ -84,6 +84,7 @@ BEGIN
     IF NOT cdc._needs_new_run(pipeline, from_slot) THEN
         RETURN;
     END IF;
+    PERFORM cdc._require_secrets(pipeline);
     PERFORM cdc._refuse_unfit_slot(from_slot) WHERE from_slot IS NOT NULL;
 
     -- The slot comes before our first write, and before the lock: it waits for other writers.

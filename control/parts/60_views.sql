@@ -16,13 +16,23 @@ CREATE VIEW cdc._covered_table AS
                CASE WHEN c.tbl IS NULL THEN 'Remove it from the pipeline.' ELSE c.fix END AS fix,
                coalesce(t.options, '{}') AS own_options
         FROM (SELECT * FROM cdc._table WHERE pipeline = p.name) t
-        FULL JOIN cdc._coverage(p.name) c USING (tbl)) covered;
+        FULL JOIN (SELECT DISTINCT ON (tbl) * FROM cdc._coverage(p.name) ORDER BY tbl, collision) c
+        USING (tbl)) covered;
 
 CREATE VIEW cdc.tables AS
     SELECT t.pipeline, t.tbl, cdc._topic(t.pipeline, t.tbl, t.options) AS topic,
            t.own_options AS options, t.found AS from_schema
     FROM cdc._covered_table t;
 COMMENT ON VIEW cdc.tables IS 'The tables of each pipeline, with their topics.';
+
+CREATE VIEW cdc.columns AS
+    SELECT t.pipeline, t.tbl, c.name AS column_name, c.rule, c.reason
+    FROM cdc._covered_table t, cdc._inspect_columns(t.pipeline, t.tbl) c
+    UNION ALL
+    SELECT c.pipeline, c.tbl, c.name, c.rule, 'no column has this name now' FROM cdc._column c
+    WHERE c.rule NOT IN ('include', 'plain')
+      AND NOT EXISTS (SELECT FROM pg_attribute a WHERE a.attrelid = c.tbl AND a.attname = c.name);
+COMMENT ON VIEW cdc.columns IS 'The rule that each column of each captured table is under.';
 
 CREATE VIEW cdc.schemas AS
     SELECT s.pipeline, s.name AS schema, s.except_names AS except_tables FROM cdc._schema s;
@@ -73,7 +83,7 @@ CREATE VIEW cdc.table_status AS
     FROM cdc._covered_table t
     LEFT JOIN cdc._own_run r ON r.pipeline = t.pipeline
     LEFT JOIN cdc._run_table added ON added.pipeline = t.pipeline AND added.tbl = t.tbl
-    LEFT JOIN cdc._inspect_table(t.pipeline, t.tbl, t.options) i ON true
+    LEFT JOIN cdc._inspect_table(t.pipeline, t.tbl) i ON true
     LEFT JOIN cdc._table_progress(r.id, t.tbl) live ON true
     CROSS JOIN LATERAL (
         SELECT * FROM (VALUES

@@ -63,7 +63,7 @@ BEGIN
     BEGIN
         SELECT d.ok, d.detail INTO ok, detail FROM cdc._check_destination(pipeline) d;
         fix := 'See that the destination is running, and that this server can reach its address.';
-    EXCEPTION WHEN connection_failure OR undefined_file OR insufficient_privilege THEN
+    EXCEPTION WHEN connection_failure OR undefined_file THEN
         ok := false;
         GET STACKED DIAGNOSTICS detail = MESSAGE_TEXT, fix = PG_EXCEPTION_HINT;
         fix := coalesce(nullif(fix, ''), 'Install cdc_decoder again, with its shipper.');

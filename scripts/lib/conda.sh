@@ -15,5 +15,7 @@ build_on_conda() {
 		"postgresql=$1" "${@:2}" || return
 	# It was configured against a C library old enough to have this header.
 	echo '#include <locale.h>' >"$prefix/include/xlocale.h"
+	# These builds are also the ones that test compression with zlib alone.
+	export LIBDEFLATE=no
 	build_extension "pg$1" WERROR=1 && quietly pgxs_make "$repo" "$build" install
 }

@@ -11,11 +11,11 @@ failed=0
 # fails without naming a test.
 counted() {
 	local log=$scratch/suite.log status=0 good bad
-	local old='^(test|    ) [^ ]+ +\.\.\. ' pytest='^[^ ]+\.py::.* '
+	local old='^(test|    ) [^ ]+ +\.\.\. ' item='^[^ ]+\.py::.* '
 
 	"$@" 2>&1 | tee "$log" || status=$?
-	good=$(grep -cE "${old}ok|^ok [0-9]|${pytest}PASSED" "$log") || true
-	bad=$(grep -cE "${old}FAILED|^not ok [0-9]|${pytest}(FAILED|ERROR|SKIPPED|XFAIL)" "$log") || true
+	good=$(grep -cE "${old}ok|^ok [0-9]|${item}PASSED" "$log") || true
+	bad=$(grep -cE "${old}FAILED|^not ok [0-9]|${item}(FAILED|ERROR|SKIPPED|XFAIL)" "$log") || true
 	((status == 0 || bad > 0)) || bad=1
 	passed=$((passed + good))
 	failed=$((failed + bad))

@@ -2,11 +2,14 @@
 #include "postgres.h"
 
 #include "access/xact.h"
+#include "commands/trigger.h"
 #include "funcapi.h"
 #include "utils/inval.h"
+#include "utils/rel.h"
 
 #include "api/result.h"
 #include "catalog/pipeline.h"
+#include "catalog/store.h"
 #include "catalog/topic.h"
 #include "worker/run_actions.h"
 
@@ -20,8 +23,12 @@ SQL_FUNCTION(cdc_name_problem);
 Datum
 cdc_configuration_changed(PG_FUNCTION_ARGS)
 {
+	if (!CALLED_AS_TRIGGER(fcinfo))
+		elog(ERROR, "not called as a trigger");
 	CacheInvalidateRelcacheByRelid(pipeline_signal_relid());
 	run_actions_announce_at_commit();
+	if (RelationGetRelid(((TriggerData *) fcinfo->context)->tg_relation) == store_relid("_run"))
+		run_actions_add(WAKE_AT_COMMIT, 0, "");
 
 	/* Otherwise a crash could undo a commit on which workers and slots have already acted. */
 	ForceSyncCommit();
@@ -34,6 +41,7 @@ cdc_option_specs(PG_FUNCTION_ARGS)
 	static const char *const type_names[] = {
 		[OPTION_BOOL] = "boolean", [OPTION_INTEGER] = "integer", [OPTION_STRING] = "string",
 		[OPTION_ENUM] = "enum",	   [OPTION_SET] = "list",		 [OPTION_NAMES] = "list",
+		[OPTION_PAIRS] = "object",
 	};
 
 	InitMaterializedSRF(fcinfo, 0);

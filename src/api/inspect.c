@@ -1,4 +1,5 @@
-/* Today's answers to: which tables does a pipeline cover, under which topic, and can it? */
+/* Today's answers to: which tables does a pipeline cover, under which topic and rules, and can it?
+ */
 #include "postgres.h"
 
 #include "access/relation.h"
@@ -9,14 +10,17 @@
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
 
+#include "api/inspect.h"
 #include "api/result.h"
 #include "catalog/coverage.h"
-#include "rules/plan.h"
+#include "format/settings.h"
 #include "rules/topic_claims.h"
 
 SQL_FUNCTION(cdc_coverage);
 SQL_FUNCTION(cdc_topic);
+SQL_FUNCTION(cdc_find_column);
 SQL_FUNCTION(cdc_inspect_table);
+SQL_FUNCTION(cdc_inspect_columns);
 
 static void
 add_problem(ResultRow *row, const Problem *problem)
@@ -25,7 +29,10 @@ add_problem(ResultRow *row, const Problem *problem)
 	result_add_text(row, problem ? problem->hint : NULL);
 }
 
-/* (pipeline) returns (table, whether it was found in a schema, collision of its topic, fix) */
+/*
+ * (pipeline) returns (table, whether it was found in a schema, collision of its topic, fix). A
+ * table has one more row for each of its partitions whose own topic collides.
+ */
 Datum
 cdc_coverage(PG_FUNCTION_ARGS)
 {
@@ -40,38 +47,103 @@ cdc_coverage(PG_FUNCTION_ARGS)
 		Oid relid = lfirst_oid(cell);
 		PipelineTable rule;
 		ResultRow row = {0};
+		Problem *collision;
 		bool displaced;
 
-		if (!coverage_find(pipeline, coverage_lineage(relid), &rule) || rule.relid != relid)
+		if (!coverage_find(pipeline, coverage_lineage(relid), &rule))
 			continue;
-		result_add(&row, ObjectIdGetDatum(relid));
+		collision = topic_claim(claims, relid, &displaced);
+		if (rule.relid != relid && collision == NULL)
+			continue;
+		result_add(&row, ObjectIdGetDatum(rule.relid));
 		result_add(&row, BoolGetDatum(rule.found));
-		add_problem(&row, topic_claim(claims, relid, &displaced));
+		add_problem(&row, collision);
 		result_append(fcinfo, &row);
 	}
 	return (Datum) 0;
 }
 
-/* The next two take (pipeline, table, the pipeline's and the table's options as one object). */
-static Options *
-options_argument(FunctionCallInfo fcinfo)
-{
-	return pipeline_options(GETARG_CSTRING_OF_TEXT(0), PG_GETARG_JSONB_P(2), NIL);
-}
-
-/* Takes no lock. Returns NULL for a table that no longer exists, or has no one topic. */
+/*
+ * (pipeline, table, the pipeline's and the table's options as one object). Takes no lock. Returns
+ * NULL for a table that no longer exists, or has no one topic.
+ */
 Datum
 cdc_topic(PG_FUNCTION_ARGS)
 {
 	char *table_name = get_rel_name(PG_GETARG_OID(1));
 	char *schema_name = get_namespace_name(get_rel_namespace(PG_GETARG_OID(1)));
-	Options *options = options_argument(fcinfo);
+	Options *options = pipeline_options(GETARG_CSTRING_OF_TEXT(0), PG_GETARG_JSONB_P(2), NIL);
 	PipelineTable rule = {.relid = PG_GETARG_OID(1), .options = options};
 
 	if (table_name == NULL || schema_name == NULL || options->format == FORMAT_OUTBOX ||
 		!OidIsValid(plan_table_of(rule.relid, &rule)))
 		PG_RETURN_NULL();
-	PG_RETURN_TEXT_P(cstring_to_text(plan_topic(schema_name, table_name, options)));
+	PG_RETURN_TEXT_P(cstring_to_text(plan_topic(schema_name, table_name, options, false)));
+}
+
+/* (table, a name as a user typed it) returns the column's name, or NULL */
+Datum
+cdc_find_column(PG_FUNCTION_ARGS)
+{
+	Relation table = relation_open(PG_GETARG_OID(0), AccessShareLock);
+	Shape *shape = shape_build(table, table, NIL);
+	int index = shape_find_typed_column(shape, GETARG_CSTRING_OF_TEXT(1));
+
+	if (index < 0)
+		index = shape_find_typed_column(shape, trim_spaces(GETARG_CSTRING_OF_TEXT(1)));
+	relation_close(table, NoLock);
+	if (index < 0)
+		PG_RETURN_NULL();
+	PG_RETURN_TEXT_P(cstring_to_text(shape->columns[index].name));
+}
+
+/* Returns false if the table is gone, or not covered. Otherwise the caller closes the table. */
+bool
+inspection_begin(Inspection *inspection, const char *pipeline, Oid relid)
+{
+	List *lineage;
+
+	inspection->table = try_relation_open(relid, AccessShareLock);
+	if (inspection->table == NULL)
+		return false;
+	lineage = coverage_lineage(relid);
+	inspection->members = inspection->table->rd_rel->relkind == RELKIND_PARTITIONED_TABLE
+							  ? find_all_inheritors(relid, NoLock, NULL)
+							  : list_make1_oid(relid);
+	inspection->pipeline = pipeline_load_part(
+		pipeline, list_concat_copy(lineage, list_copy_tail(inspection->members, 1)));
+	if (coverage_find(inspection->pipeline, lineage, &inspection->rule))
+		return true;
+	inspection_end(inspection);
+	return false;
+}
+
+/* Returns NULL for a member that holds no rows, or none that are sent. The caller closes it. */
+Relation
+inspection_open_member(const Inspection *inspection, Oid relid, TablePlan **plan)
+{
+	Relation stored = try_relation_open(relid, AccessShareLock);
+	PipelineTable rule;
+
+	if (stored && (stored->rd_rel->relkind == RELKIND_PARTITIONED_TABLE ||
+				   !coverage_find(inspection->pipeline, coverage_lineage(relid), &rule)))
+	{
+		relation_close(stored, AccessShareLock);
+		stored = NULL;
+	}
+	if (stored)
+		*plan =
+			plan_examine(inspection->pipeline, &rule,
+						 rule.options->topic_per_partition ? stored : inspection->table, stored);
+	return stored;
+}
+
+/* No lock is kept, so that a view over many tables does not run out of them. */
+void
+inspection_end(Inspection *inspection)
+{
+	relation_close(inspection->table, AccessShareLock);
+	settings_release();
 }
 
 static Problem *
@@ -91,56 +163,77 @@ storage_problem(Relation stored, const Shape *shape)
 	return NULL;
 }
 
-/* Looks at each relation that holds rows of the table, and keeps no lock on them. */
-static Problem *
-find_problem(Relation table, const Options *options)
+static TablePlan *
+examine_itself(const Inspection *inspection)
 {
-	List *members = table->rd_rel->relkind == RELKIND_PARTITIONED_TABLE
-						? find_all_inheritors(RelationGetRelid(table), NoLock, NULL)
-						: list_make1_oid(RelationGetRelid(table));
-	Problem *problem = NULL;
-
-	for (int i = 0; i < list_length(members) && problem == NULL; i++)
-	{
-		Relation stored = try_relation_open(list_nth_oid(members, i), AccessShareLock);
-
-		if (stored == NULL)
-			continue;
-		if (stored->rd_rel->relkind != RELKIND_PARTITIONED_TABLE)
-		{
-			Shape *shape = shape_build(options->topic_per_partition ? stored : table, stored,
-									   options->key_columns);
-
-			problem = storage_problem(stored, shape);
-			if (problem == NULL)
-				problem = plan_problem(shape, options);
-		}
-		relation_close(stored, AccessShareLock);
-	}
-	return problem;
+	return plan_examine(inspection->pipeline, &inspection->rule, inspection->table,
+						inspection->table);
 }
 
-/* Returns (key columns, problem, fix), or NULL for a table that no longer exists. */
+/* (pipeline, table) returns (key columns, problem, fix, whether it only awaits adding), or NULL */
 Datum
 cdc_inspect_table(PG_FUNCTION_ARGS)
 {
-	Options *options = options_argument(fcinfo);
-	Relation table = try_relation_open(PG_GETARG_OID(1), AccessShareLock);
 	ArrayBuildState *keys = initArrayResult(TEXTOID, CurrentMemoryContext, false);
+	Inspection inspection;
+	const TablePlan *own;
 	Problem *problem;
-	Shape *shape;
 	ResultRow row = {0};
 
-	if (table == NULL)
+	if (!inspection_begin(&inspection, GETARG_CSTRING_OF_TEXT(0), PG_GETARG_OID(1)))
 		PG_RETURN_NULL();
-	shape = shape_build(table, table, options->key_columns);
-	problem = find_problem(table, options);
-	relation_close(table, AccessShareLock);
+	own = examine_itself(&inspection);
+	problem = own->problem && own->problem->stops_inserts ? own->problem : NULL;
+	for (int i = 0; i < list_length(inspection.members) && problem == NULL; i++)
+	{
+		TablePlan *plan;
+		Relation stored =
+			inspection_open_member(&inspection, list_nth_oid(inspection.members, i), &plan);
 
-	for (int i = 0; i < shape->nkeys; i++)
-		accumArrayResult(keys, CStringGetTextDatum(shape->columns[shape->keys[i]].name), false,
-						 TEXTOID, CurrentMemoryContext);
+		if (stored == NULL)
+			continue;
+		problem = storage_problem(stored, plan->shape);
+		if (problem == NULL)
+			problem = plan->problem;
+		relation_close(stored, AccessShareLock);
+	}
+	inspection_end(&inspection);
+
+	for (int i = 0; i < own->shape->nkeys; i++)
+		accumArrayResult(keys, CStringGetTextDatum(own->shape->columns[own->shape->keys[i]].name),
+						 false, TEXTOID, CurrentMemoryContext);
 	result_add(&row, makeArrayResult(keys, CurrentMemoryContext));
 	add_problem(&row, problem);
+	result_add(&row, BoolGetDatum(problem && problem->awaits_adding));
 	return result_record(fcinfo, &row);
+}
+
+/* (pipeline, table) returns (column, the rule in force, why it is not the one that was set) */
+Datum
+cdc_inspect_columns(PG_FUNCTION_ARGS)
+{
+	static const char *const reasons[] = {
+		[REASON_NOT_INCLUDED] = "not included",
+		[REASON_GENERATED] = "generated from a protected column",
+		[REASON_NOT_COMPRESSIBLE] = "not compressible",
+	};
+	Inspection inspection;
+	const TablePlan *plan;
+
+	InitMaterializedSRF(fcinfo, 0);
+	if (!inspection_begin(&inspection, GETARG_CSTRING_OF_TEXT(0), PG_GETARG_OID(1)))
+		return (Datum) 0;
+	plan = examine_itself(&inspection);
+	inspection_end(&inspection);
+
+	for (int i = 0; i < plan->shape->ncolumns; i++)
+	{
+		ResultRow row = {0};
+
+		result_add_text(&row, plan->shape->columns[i].name);
+		result_add_text(&row, rule_names[plan->verdicts[i].rule]);
+		result_add_text(&row, reasons[plan->verdicts[i].reason]);
+		result_append(fcinfo, &row);
+	}
+	return (Datum) 0;
 }

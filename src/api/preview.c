@@ -8,14 +8,12 @@
 #include "mb/pg_wchar.h"
 #include "miscadmin.h"
 #include "utils/memutils.h"
-#include "utils/rel.h"
 #include "utils/timestamp.h"
 
+#include "api/inspect.h"
 #include "api/result.h"
-#include "catalog/pipeline.h"
 #include "format/json.h"
-#include "format/settings.h"
-#include "rules/plan.h"
+#include "rules/apply.h"
 
 SQL_FUNCTION(cdc_preview);
 
@@ -37,6 +35,8 @@ part_as_text(const Sink *sink, const MessagePart *part)
 	StringInfo text = makeStringInfo();
 
 	message_put_part(text, sink, part);
+	if (part->binary)
+		return pnstrdup(text->data + 1, text->len - 2);
 	return part->present ? in_server_encoding(text) : NULL;
 }
 
@@ -57,7 +57,7 @@ return_message(Sink *sink, const Message *message)
 
 /* A query, so that the caller's privileges and row security apply. */
 static Portal
-open_rows(const Shape *shape, bool partitioned, int32 limit)
+open_rows(const Shape *shape)
 {
 	SPIParseOpenOptions options = {.read_only = true};
 	StringInfoData query;
@@ -67,61 +67,71 @@ open_rows(const Shape *shape, bool partitioned, int32 limit)
 	for (int i = 0; i < shape->ncolumns; i++)
 		appendStringInfo(&query, "%c%s", i == 0 ? ' ' : ',',
 						 quote_identifier(shape->columns[i].name));
-	appendStringInfo(&query, " FROM %s %s LIMIT %d", partitioned ? "" : "ONLY",
-					 shape_qualified_name(shape), limit);
+	appendStringInfo(&query, " FROM ONLY %s", shape->stored_name);
 	return SPI_cursor_parse_open(NULL, query.data, &options);
 }
 
+/* Goes on until the sink has had enough rows, of those that the plan lets through. */
 static void
-send_rows(Portal rows, const TablePlan *plan, Sink *sink)
+send_rows(const TablePlan *plan, PreviewSink *sink, int32 *remaining)
 {
 	MemoryContext row_memory =
 		AllocSetContextCreate(CurrentMemoryContext, "cdc_decoder preview", ALLOCSET_DEFAULT_SIZES);
+	Portal rows = open_rows(plan->shape);
 	Transaction transaction = {.commit_time = GetCurrentTimestamp()};
-	Row row = {.values = palloc(plan->shape->ncolumns * sizeof(Datum)),
-			   .isnull = palloc(plan->shape->ncolumns * sizeof(bool))};
-	Change change = {.op = OP_READ, .after = &row};
+	Row *row = row_create(plan->shape->ncolumns);
+	Change change = {.op = OP_READ, .after = row};
 	Source source;
+	Outlet outlet = {&source, &sink->sink, NULL};
 
 	source_init(&source, get_database_name(MyDatabaseId));
 	source_begin(&source, &transaction, false);
-	for (SPI_cursor_fetch(rows, true, 1); SPI_processed > 0; SPI_cursor_fetch(rows, true, 1))
+	while (*remaining > 0 && (SPI_cursor_fetch(rows, true, 1), SPI_processed > 0))
 	{
 		MemoryContext outer = MemoryContextSwitchTo(row_memory);
 
-		heap_deform_tuple(SPI_tuptable->vals[0], SPI_tuptable->tupdesc, row.values, row.isnull);
+		heap_deform_tuple(SPI_tuptable->vals[0], SPI_tuptable->tupdesc, row->values, row->isnull);
 		change.ordinal++;
-		plan_apply(plan, &change, &source, sink);
-		sink_empty(sink);
+		plan_apply(plan, &change, &outlet);
+		*remaining -= sink->sink.buffer.len > 0;
+		sink_empty(&sink->sink);
 		MemoryContextSwitchTo(outer);
 		MemoryContextReset(row_memory);
 		SPI_freetuptable(SPI_tuptable);
 	}
+	SPI_cursor_close(rows);
 }
 
-/* (pipeline, table, rows, the pipeline's and the table's options as one object) */
+/* (pipeline, table, rows) */
 Datum
 cdc_preview(PG_FUNCTION_ARGS)
 {
-	Options *options = pipeline_options(GETARG_CSTRING_OF_TEXT(0), PG_GETARG_JSONB_P(3), NIL);
-	Relation table = table_open(PG_GETARG_OID(1), AccessShareLock);
-	Shape *shape = shape_build(table, table, options->key_columns);
-	Problem *problem = plan_problem(shape, options);
+	int32 remaining = PG_GETARG_INT32(2);
 	PreviewSink sink = {.call = fcinfo};
-	Portal rows;
+	Inspection inspection;
 
-	if (problem && problem->stops_inserts)
-		plan_refuse(shape, problem);
 	InitMaterializedSRF(fcinfo, 0);
+	if (!inspection_begin(&inspection, GETARG_CSTRING_OF_TEXT(0), PG_GETARG_OID(1)))
+		return (Datum) 0;
 	sink_init(&sink.sink, return_message);
-	SPI_connect();
-	rows =
-		open_rows(shape, table->rd_rel->relkind == RELKIND_PARTITIONED_TABLE, PG_GETARG_INT32(2));
-	send_rows(rows, plan_create(shape, options), &sink.sink);
-	SPI_cursor_close(rows);
-	SPI_finish();
+	sink_configure(&sink.sink, inspection.pipeline->options);
 
-	settings_release();
-	table_close(table, NoLock);
+	SPI_connect();
+	for (int i = 0; i < list_length(inspection.members) && remaining > 0; i++)
+	{
+		TablePlan *plan;
+		Relation stored =
+			inspection_open_member(&inspection, list_nth_oid(inspection.members, i), &plan);
+
+		if (stored == NULL)
+			continue;
+		if (plan->problem && plan->problem->stops_inserts)
+			plan_refuse(plan->shape, plan->problem);
+		plan_complete(plan);
+		send_rows(plan, &sink, &remaining);
+		table_close(stored, NoLock);
+	}
+	SPI_finish();
+	inspection_end(&inspection);
 	return (Datum) 0;
 }

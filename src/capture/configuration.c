@@ -20,6 +20,7 @@
 #include "utils/snapmgr.h"
 
 #include "capture/configuration.h"
+#include "rules/column_rules.h"
 
 /* Returns the flag's earlier state. */
 static bool
@@ -46,6 +47,7 @@ load_pipeline(Configuration *configuration)
 	configuration->pipeline =
 		pipeline_load(configuration->pipeline_name, configuration->plugin_options);
 	configuration->options = configuration->pipeline->options;
+	secrets_require_all(configuration->pipeline);
 	configuration->signal_relid = pipeline_signal_relid();
 	MemoryContextSwitchTo(outer);
 	mark_as_decoding(was_decoding);
@@ -93,23 +95,28 @@ changes_configuration(const ReorderBufferTXN *txn, Oid signal_relid)
 	return false;
 }
 
-/*
- * For the begin callback, the one moment of a replay at which no relation is open. Returns true if
- * it reloaded, which frees the earlier pipeline and all its options.
- */
+/* If this transaction is what outdates it, waits until others can see that transaction. */
 bool
-configuration_refresh(Configuration *configuration, ReorderBufferTXN *txn)
+configuration_is_outdated(Configuration *configuration, ReorderBufferTXN *txn)
+{
+	if (configuration->pipeline_name == NULL)
+		return false;
+	if (!changes_configuration(txn, configuration->signal_relid))
+		return configuration->stale;
+	XactLockTableWait(txn->xid, NULL, NULL, XLTW_None);
+	return true;
+}
+
+/*
+ * For the begin callback, the one moment of a replay at which no relation is open. It frees the
+ * earlier pipeline and all its options.
+ */
+void
+configuration_reload(Configuration *configuration)
 {
 	Snapshot historic;
 	HTAB *command_ids;
 	bool changed_meanwhile;
-
-	if (configuration->pipeline_name == NULL)
-		return false;
-	if (changes_configuration(txn, configuration->signal_relid))
-		XactLockTableWait(txn->xid, NULL, NULL, XLTW_None);
-	else if (!configuration->stale)
-		return false;
 
 	/* The caches must not carry entries from one time into the other, in either direction. */
 	historic = GetCatalogSnapshot(InvalidOid);
@@ -124,5 +131,4 @@ configuration_refresh(Configuration *configuration, ReorderBufferTXN *txn)
 	InvalidateSystemCaches();
 	SetupHistoricSnapshot(historic, command_ids);
 	configuration->stale = changed_meanwhile;
-	return true;
 }

@@ -21,7 +21,8 @@ typedef struct Configuration
 } Configuration;
 
 extern Configuration *configuration_create(List *plugin_options);
-extern bool configuration_refresh(Configuration *configuration, ReorderBufferTXN *txn);
+extern bool configuration_is_outdated(Configuration *configuration, ReorderBufferTXN *txn);
+extern void configuration_reload(Configuration *configuration);
 extern void configuration_invalidate(Configuration *configuration, Oid relid);
 
 #endif

@@ -25,6 +25,7 @@ struct PlanCache
 	HTAB *entries;
 	dlist_head stale;
 	CapturedRelation *last_used;
+	Compactor *compactor; /* may hold rows that need a plan */
 
 	TopicClaims *claims; /* made when first needed */
 	MemoryContext claims_memory;
@@ -94,6 +95,10 @@ catalog_changed(Datum arg, int catalog, uint32 hash)
 {
 	if (current_cache == NULL)
 		return;
+
+	/* The configuration knows a schema by its name. */
+	if (catalog == NAMESPACEOID)
+		configuration_invalidate(current_cache->configuration, InvalidOid);
 	if (catalog != TYPEOID || hash == 0 ||
 		list_member_int(current_cache->user_type_hashes, (int) hash))
 		invalidate_all(current_cache);
@@ -136,9 +141,17 @@ plan_cache_create(Configuration *configuration)
 	return cache;
 }
 
+void
+plan_cache_set_compactor(PlanCache *cache, Compactor *compactor)
+{
+	cache->compactor = compactor;
+}
+
 static void
 drop_entry(PlanCache *cache, CapturedRelation *entry)
 {
+	if (entry->compacts && cache->compactor)
+		compactor_flush(cache->compactor);
 	if (entry->memory)
 		MemoryContextDelete(entry->memory);
 	dlist_delete(&entry->stale_link);
@@ -202,7 +215,7 @@ static Problem *
 find_problem(PlanCache *cache, const CapturedRelation *entry)
 {
 	const Pipeline *pipeline = cache->configuration->pipeline;
-	Problem *problem = plan_problem(entry->shape, entry->rule.options);
+	Problem *problem = entry->plan->problem;
 	Problem *collision;
 	bool displaced;
 
@@ -217,7 +230,7 @@ find_problem(PlanCache *cache, const CapturedRelation *entry)
 		cache->claims = topic_claims_create(pipeline);
 		MemoryContextSwitchTo(outer);
 	}
-	collision = topic_claim(cache->claims, entry->shape->relid, &displaced);
+	collision = topic_claim(cache->claims, entry->plan->shape->relid, &displaced);
 	if (displaced)
 		invalidate_all(cache);
 	return collision ? collision : problem;
@@ -228,6 +241,7 @@ build(PlanCache *cache, CapturedRelation *entry, Relation stored)
 {
 	MemoryContext outer;
 	Relation table;
+	TablePlan *plan;
 	Oid relid;
 
 	entry->built = true;
@@ -241,16 +255,17 @@ build(PlanCache *cache, CapturedRelation *entry, Relation stored)
 	entry->memory = AllocSetContextCreate(cache->memory, "cdc_decoder plan", ALLOCSET_SMALL_SIZES);
 	outer = MemoryContextSwitchTo(entry->memory);
 
-	entry->shape = shape_build(table, stored, entry->rule.options->key_columns);
-	entry->rows = wal_rows_create(entry->shape, RelationGetDescr(stored));
-	entry->problem = find_problem(cache, entry);
-	if (entry->problem == NULL || !entry->problem->stops_inserts)
-		entry->plan = plan_create(entry->shape, entry->rule.options);
+	entry->plan = plan = plan_examine(cache->configuration->pipeline, &entry->rule, table, stored);
+	entry->rows = wal_rows_create(plan->shape, RelationGetDescr(stored));
+	entry->compacts = plan->options->compaction;
+	plan->problem = find_problem(cache, entry);
+	if (plan->problem == NULL || !plan->problem->stops_inserts)
+		plan_complete(plan);
 	RelationClose(table);
 
 	MemoryContextSwitchTo(cache->memory);
-	for (int i = 0; i < entry->shape->ncolumns; i++)
-		watch_type(cache, entry->shape->columns[i].type);
+	for (int i = 0; i < plan->shape->ncolumns; i++)
+		watch_type(cache, plan->shape->columns[i].type);
 	MemoryContextSwitchTo(outer);
 }
 

@@ -7,7 +7,7 @@
 
 #include "capture/configuration.h"
 #include "capture/wal_row.h"
-#include "rules/plan.h"
+#include "rules/apply.h"
 
 typedef struct PlanCache PlanCache;
 
@@ -16,10 +16,8 @@ typedef struct CapturedRelation
 	Oid relid;
 
 	/* NULL for a relation that is not captured, and then the others mean nothing. */
-	Shape *shape;
+	TablePlan *plan;
 	PipelineTable rule; /* its own, or an ancestor's */
-	Problem *problem;
-	TablePlan *plan; /* NULL if the problem stops inserts */
 	WalRows *rows;
 
 	/* For the user of the cache; zero in a new plan. */
@@ -29,12 +27,14 @@ typedef struct CapturedRelation
 	/* The rest is private. */
 	MemoryContext memory;
 	bool built;
+	bool compacts;
 	bool stale;
 	bool is_ancestor;
 	dlist_node stale_link;
 } CapturedRelation;
 
 extern PlanCache *plan_cache_create(Configuration *configuration);
+extern void plan_cache_set_compactor(PlanCache *cache, Compactor *compactor);
 extern CapturedRelation *plan_cache_get(PlanCache *cache, Relation relation);
 extern void plan_cache_forget_configuration(PlanCache *cache);
 extern void plan_cache_drop_stale(PlanCache *cache);

@@ -11,6 +11,7 @@
 #include "capture/plugin.h"
 #include "capture/standalone.h"
 #include "capture/wal_row.h"
+#include "catalog/utf8.h"
 #include "compat.h"
 #include "format/side_topics.h"
 
@@ -60,6 +61,7 @@ capture_startup(LogicalDecodingContext *context, OutputPluginOptions *output, bo
 	capture->configuration = configuration_create(context->output_plugin_options);
 	capture->plans = plan_cache_create(capture->configuration);
 	capture->host.sink = standalone_sink(context, capture->configuration->options->output);
+	sink_configure(capture->host.sink, capture->configuration->options);
 	sink_init(&capture->discard, discard_message);
 	source_init(&capture->source, capture->configuration->database_name);
 	context->output_plugin_private = capture;
@@ -78,7 +80,11 @@ plugin_pipeline(LogicalDecodingContext *context)
 void
 plugin_attach_host(LogicalDecodingContext *context, const CaptureHost *host)
 {
-	((Capture *) context->output_plugin_private)->host = *host;
+	Capture *capture = context->output_plugin_private;
+
+	capture->host = *host;
+	sink_configure(host->sink, capture->configuration->options);
+	plan_cache_set_compactor(capture->plans, host->compactor);
 }
 
 static void
@@ -129,8 +135,12 @@ capture_begin(LogicalDecodingContext *context, ReorderBufferTXN *txn)
 	Capture *capture = context->output_plugin_private;
 	char *origin = NULL;
 
-	if (configuration_refresh(capture->configuration, txn))
+	if (configuration_is_outdated(capture->configuration, txn))
 	{
+		if (capture->host.compactor)
+			compactor_flush(capture->host.compactor);
+		configuration_reload(capture->configuration);
+		sink_configure(capture->host.sink, capture->configuration->options);
 		plan_cache_forget_configuration(capture->plans);
 		if (capture->host.reloaded)
 			capture->host.reloaded(capture->configuration->pipeline);
@@ -146,7 +156,7 @@ capture_begin(LogicalDecodingContext *context, ReorderBufferTXN *txn)
 					  (Transaction){.xid = txn->xid,
 									.commit_lsn = txn->final_lsn,
 									.commit_time = txn->xact_time.commit_time,
-									.origin = origin,
+									.origin = origin ? utf8_copy(origin) : NULL,
 									.origin_lsn = origin ? txn->origin_lsn : InvalidXLogRecPtr});
 }
 
@@ -179,7 +189,8 @@ note_gap(Capture *capture, CapturedRelation *relation, Gap gap)
 	if (relation->gaps_noted & (1 << gap))
 		return;
 	relation->gaps_noted |= 1 << gap;
-	ereport(WARNING, errmsg("not all changes of table %s are sent", relation->shape->stored_name),
+	ereport(WARNING,
+			errmsg("not all changes of table %s are sent", relation->plan->shape->stored_name),
 			errdetail("%s", gap_description(gap)));
 	if (capture->host.note_gap)
 		capture->host.note_gap(relation->rule.relid, gap);
@@ -199,27 +210,27 @@ admit(Capture *capture, Relation stored, Change *change)
 
 	relation = plan_cache_get(capture->plans, stored);
 	start = &relation->rule.start;
-	if (relation->shape == NULL || plan_skips(relation->rule.options, change->op) ||
+	if (relation->plan == NULL || plan_ignores(relation->rule.options, change->op) ||
 		(transaction->xid == start->added_by ? change->lsn : transaction->commit_lsn) < start->lsn)
 		return NULL;
 
 	/* A table that nobody chose by name is held, so that it does not stop the others. */
-	if (relation->problem && relation->rule.found)
+	if (relation->plan->problem && relation->rule.found)
 	{
 		note_gap(capture, relation, GAP_HELD);
 		return NULL;
 	}
-	if (relation->problem && relation->problem->stops_inserts)
-		plan_refuse(relation->shape, relation->problem);
-	if (relation->problem == NULL || change->op == OP_INSERT || change->op == OP_TRUNCATE)
+	if (relation->plan->problem && relation->plan->problem->stops_inserts)
+		plan_refuse(relation->plan->shape, relation->plan->problem);
+	if (relation->plan->problem == NULL || change->op == OP_INSERT || change->op == OP_TRUNCATE)
 		return relation;
 
 	/* No DDL helps here: the change is in the WAL as it is. */
 	if (!(relation->rule.options->skip & SKIP_UNIDENTIFIED))
 		plan_refuse(
-			relation->shape,
+			relation->plan->shape,
 			problem_create(
-				false, psprintf("When the change was made: %s", relation->problem->detail),
+				false, psprintf("When the change was made: %s", relation->plan->problem->detail),
 				"Add \"unidentified\" to the table's option skip, to leave out just such changes."));
 	note_gap(capture, relation, GAP_HELD);
 	return NULL;
@@ -228,7 +239,9 @@ admit(Capture *capture, Relation stored, Change *change)
 static void
 send_change(Capture *capture, CapturedRelation *relation, const Change *change, Sink *sink)
 {
-	plan_apply(relation->plan, change, &capture->source, sink);
+	Outlet outlet = {&capture->source, sink, capture->host.compactor};
+
+	plan_apply(relation->plan, change, &outlet);
 	if (sink != &capture->discard && capture->host.count_change)
 		capture->host.count_change(relation, &capture->transaction, change->op);
 	end_event(capture, sink);
@@ -280,9 +293,9 @@ capture_truncate(LogicalDecodingContext *context, ReorderBufferTXN *txn, int nre
 		CapturedRelation *relation = admit(capture, relations[i], &change);
 
 		/* A partition's truncation must not pass for that of its whole table. */
-		if (relation && relation->shape->relid == relation->relid)
+		if (relation && relation->plan->shape->relid == relation->relid)
 			send_change(capture, relation, &change, begin_event(capture));
-		else if (relation && !is_among(relation->shape->relid, relations, nrelations))
+		else if (relation && !is_among(relation->plan->shape->relid, relations, nrelations))
 			note_gap(capture, relation, GAP_PARTITION_TRUNCATED);
 	}
 }

@@ -12,6 +12,7 @@
 typedef struct CaptureHost
 {
 	Sink *sink;
+	Compactor *compactor;
 
 	/* So many changes of the transaction that commits here were delivered before. */
 	XLogRecPtr resume_commit_lsn;

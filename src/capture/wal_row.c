@@ -18,22 +18,15 @@ struct WalRows
 	Row stored;
 };
 
-static Row
-row_create(int ncolumns)
-{
-	return (Row){.values = palloc(ncolumns * sizeof(Datum)),
-				 .isnull = palloc(ncolumns * sizeof(bool))};
-}
-
 WalRows *
 wal_rows_create(const Shape *shape, TupleDesc stored)
 {
 	WalRows *rows = palloc0(sizeof(WalRows));
 
 	rows->shape = shape;
-	rows->before = row_create(stored->natts);
-	rows->after = row_create(stored->natts);
-	rows->stored = row_create(stored->natts);
+	rows->before = *row_create(stored->natts);
+	rows->after = *row_create(stored->natts);
+	rows->stored = *row_create(stored->natts);
 	for (int i = 0; i < shape->ncolumns; i++)
 		rows->reordered |= shape->columns[i].stored_attnum != i + 1;
 	return rows;

@@ -52,7 +52,7 @@ is_excepted(const Pipeline *pipeline, const PipelineSchema *schema, Oid relid)
 	char *name = get_rel_name(relid);
 	ListCell *cell;
 
-	foreach (cell, schema->except_names)
+	foreach (cell, schema ? schema->except_names : NIL)
 		if (name && strcmp(lfirst(cell), name) == 0)
 			return true;
 	return list_member_oid(pipeline->excepted, relid);
@@ -93,11 +93,16 @@ coverage_find(const Pipeline *pipeline, List *lineage, PipelineTable *rule)
 	{
 		const PipelineTable *table = pipeline_table(pipeline, list_nth_oid(lineage, i));
 
-		if (table)
-		{
-			*rule = *table;
-			return true;
-		}
+		if (table == NULL)
+			continue;
+
+		/* An exception for a partition holds, however its table came to be captured. */
+		while (--i >= 0 && pipeline->schemas != NIL)
+			if (is_excepted(pipeline, schema_of(pipeline, list_nth_oid(lineage, i)),
+							list_nth_oid(lineage, i)))
+				return false;
+		*rule = *table;
+		return true;
 	}
 	return pipeline->schemas != NIL && find_through_schema(pipeline, lineage, rule);
 }

@@ -19,6 +19,23 @@
 #define MESSAGE_SCOPE (ON_PIPELINE | ON_PLUGIN)
 #define TABLE_SCOPE (ON_PIPELINE | ON_TABLE | ON_PLUGIN)
 
+#define MAX_CONDITION_BYTES 65536
+
+static const char *
+check_name(const char *name)
+{
+	return *name && strlen(name) < NAMEDATALEN ? NULL : "Give a name of 1 to 63 bytes.";
+}
+
+/* What it means depends on the table, and is checked there. */
+static const char *
+check_condition(const char *condition)
+{
+	return *condition && strlen(condition) <= MAX_CONDITION_BYTES
+			   ? NULL
+			   : "Give a condition of up to 64kB, or reset the option with NULL.";
+}
+
 /* Choices stand in the order of their enum or bits in options.h. */
 const OptionSpec option_specs[] = {
 	{"schemas", OPTION_BOOL, TABLE_SCOPE, FIELD(schemas), .default_value = "on",
@@ -27,7 +44,7 @@ const OptionSpec option_specs[] = {
 	 CHOICES("debezium", "flat", "outbox"),
 	 .description = "Send Debezium's envelope, the row alone, or what an outbox row describes."},
 	{"skip", OPTION_SET, TABLE_SCOPE, FIELD(skip), .default_value = "none",
-	 CHOICES("insert", "update", "delete", "truncate", "unidentified"),
+	 CHOICES("insert", "update", "delete", "truncate", "unchanged", "unidentified"),
 	 .description = "Operations that are not sent."},
 	{"tombstones", OPTION_BOOL, TABLE_SCOPE, FIELD(tombstones), .default_value = "on",
 	 .description = "Follow each delete with a null value for its key."},
@@ -39,6 +56,29 @@ const OptionSpec option_specs[] = {
 	{"topic_per_partition", OPTION_BOOL, TABLE_SCOPE, FIELD(topic_per_partition),
 	 .default_value = "off",
 	 .description = "Give each partition of a partitioned table a topic of its own."},
+
+	{"alias", OPTION_STRING, ON_TABLE, FIELD(alias), .check = check_name,
+	 .description = "The table's name in its topic and its messages."},
+	{"row_filter", OPTION_STRING, ON_PIPELINE | ON_TABLE, FIELD(row_filter),
+	 .check = check_condition, .description = "An immutable SQL condition that rows must meet."},
+	{"soft_delete", OPTION_BOOL, TABLE_SCOPE, FIELD(soft_delete), .default_value = "off",
+	 .description = "Send a delete as an update that flags the row."},
+	{"history", OPTION_BOOL, TABLE_SCOPE, FIELD(history), .default_value = "off",
+	 .description = "Also append every change to a history topic."},
+	{"system_columns", OPTION_SET, TABLE_SCOPE, FIELD(system_columns), .default_value = "none",
+	 .on_means_all = true,
+	 CHOICES("operation", "db_updated_at", "updated_at", "source_metadata",
+			 "full_source_table_name"),
+	 .description = "Columns about the change that are added to each row."},
+	{"system_column_prefix", OPTION_STRING, TABLE_SCOPE, FIELD(system_column_prefix),
+	 .default_value = "__artie_", .check = check_name,
+	 .description = "What the names of those columns begin with."},
+	{"static_columns", OPTION_PAIRS, TABLE_SCOPE, FIELD(static_columns),
+	 .description = "Columns with a fixed text that are added to each row."},
+	{"compaction", OPTION_BOOL, ON_PIPELINE | ON_TABLE, FIELD(compaction), .default_value = "off",
+	 .description = "Send only the latest change of each key within a flush."},
+	{"compression_level", OPTION_INTEGER, ON_PIPELINE | ON_TABLE, FIELD(compression_level),
+	 .default_value = "1", RANGE(1, 9), .description = "The gzip level for columns and messages."},
 
 	{"decimal_handling", OPTION_ENUM, TABLE_SCOPE, FIELD(decimal_handling),
 	 .default_value = "precise", CHOICES("precise", "double", "string"),
@@ -83,6 +123,18 @@ const OptionSpec option_specs[] = {
 	{"heartbeat_interval", OPTION_INTEGER, ON_PIPELINE, FIELD(heartbeat_interval),
 	 .default_value = "0", RANGE(0, INT_MAX), .unit = GUC_UNIT_MS,
 	 .description = "Time between heartbeats. Zero sends none."},
+	{"flush_interval", OPTION_INTEGER, ON_PIPELINE, FIELD(flush_interval), .default_value = "10s",
+	 RANGE(1, 6 * 3600 * 1000), .unit = GUC_UNIT_MS,
+	 .description = "The longest that compaction holds a change."},
+	{"flush_rows", OPTION_INTEGER, ON_PIPELINE, FIELD(flush_rows), .default_value = "30000",
+	 RANGE(1, INT_MAX), .description = "The most rows that compaction holds."},
+	{"flush_bytes", OPTION_INTEGER, ON_PIPELINE, FIELD(flush_bytes), .default_value = "25MB",
+	 RANGE(1024, 1024 * 1024 * 1024), .unit = GUC_UNIT_BYTE,
+	 .description = "The most bytes that compaction holds."},
+	{"message_compression", OPTION_ENUM, ON_PIPELINE, FIELD(message_compression),
+	 .default_value = "none", CHOICES("none", "gzip"), .description = "Compress each whole value."},
+	{"unsalted_hashes", OPTION_BOOL, ON_PIPELINE, FIELD(unsalted_hashes), .default_value = "off",
+	 .description = "Without a salt, hash columns with plain SHA-256."},
 	{"queue_size", OPTION_INTEGER, ON_PIPELINE, FIELD(queue_size), .default_value = "16MB",
 	 RANGE(64 * 1024, 1024 * 1024 * 1024), .unit = GUC_UNIT_BYTE,
 	 .description = "How much may await acknowledgement before decoding waits."},

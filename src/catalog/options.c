@@ -9,6 +9,7 @@
 #include "utils/builtins.h"
 #include "utils/fmgroids.h"
 #include "utils/guc.h"
+#include "utils/jsonb.h"
 #include "utils/varlena.h"
 
 #include "catalog/options.h"
@@ -20,7 +21,7 @@ typedef struct OptionValue
 {
 	int number;
 	char *text;
-	List *names;
+	List *items;
 } OptionValue;
 
 char *
@@ -92,10 +93,16 @@ option_find(const char *name, int scope)
 												: "a pipeline"),
 					spec->scope & ON_PIPELINE
 						? errhint("Set it on the pipeline, with cdc.set_option().")
+					: spec->scope & ON_TABLE
+						? errhint("Set it on a table, with cdc.set_table_option().")
 						: errhint("It applies only when the output plugin is used on its own."));
 		return spec;
 	}
 
+	if (pg_strcasecmp(clean, "hash_salt") == 0 || pg_strcasecmp(clean, "encryption_key") == 0)
+		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg("\"%s\" is a secret, not an option", clean),
+				errhint("Use cdc.set_secret()."), errhidestmt(true), errhidecontext(true));
 	closest = closest_option(clean);
 	ereport(ERROR, errcode(ERRCODE_UNDEFINED_OBJECT), errmsg("unrecognized option \"%s\"", clean),
 			closest ? errhint("Perhaps you meant \"%s\".", closest)
@@ -215,13 +222,56 @@ format_names(List *names)
 static int
 parse_set(const OptionSpec *spec, const char *text)
 {
-	List *items = pg_strcasecmp(text, "none") == 0 ? NIL : parse_list(spec, text);
+	bool all = pg_strcasecmp(text, "all") == 0;
+	List *items;
 	ListCell *cell;
 	int bits = 0;
 
+	if (spec->on_means_all && (all || parse_bool(text, &all)))
+	{
+		for (int i = 0; all && spec->choices[i]; i++)
+			bits |= 1 << i;
+		return bits;
+	}
+	items = pg_strcasecmp(text, "none") == 0 ? NIL : parse_list(spec, text);
 	foreach (cell, items)
 		bits |= 1 << parse_choice(spec, lfirst(cell));
 	return bits;
+}
+
+/* Takes a JSON object, whose values are all read as text. */
+static List *
+parse_pairs(const OptionSpec *spec, const char *json)
+{
+	const char *hint = "Give a JSON object of names and strings, such as {\"region\": \"eu\"}.";
+	JsonbIterator *iterator;
+	JsonbIteratorToken token;
+	JsonbValue item;
+	List *pairs = NIL;
+	char *name = NULL;
+
+	if (json[0] != '{')
+		reject(spec, json, hint);
+	iterator = JsonbIteratorInit(
+		&DatumGetJsonbP(DirectFunctionCall1(jsonb_in, CStringGetDatum(json)))->root);
+	while ((token = JsonbIteratorNext(&iterator, &item, true)) != WJB_DONE)
+	{
+		if (token == WJB_KEY)
+			name = pnstrdup(item.val.string.val, item.val.string.len);
+		else if (token == WJB_VALUE && name && *name && item.type != jbvNull &&
+				 item.type != jbvBinary)
+			pairs = lappend(
+				pairs,
+				makeDefElem(name,
+							(Node *) makeString(
+								item.type == jbvString
+									? pnstrdup(item.val.string.val, item.val.string.len)
+									: JsonbToCString(NULL, &JsonbValueToJsonb(&item)->root, 0)),
+							-1));
+		else if (token == WJB_VALUE)
+			reject(spec, json, hint);
+	}
+	return pairs;
 }
 
 static OptionValue
@@ -248,7 +298,10 @@ parse_value(const OptionSpec *spec, const char *typed)
 			value.number = parse_set(spec, value.text);
 			break;
 		case OPTION_NAMES:
-			value.names = parse_names(spec, value.text);
+			value.items = parse_names(spec, value.text);
+			break;
+		case OPTION_PAIRS:
+			value.items = parse_pairs(spec, value.text);
 			break;
 		case OPTION_STRING:
 			problem = spec->check ? spec->check(value.text) : NULL;
@@ -273,7 +326,10 @@ format_value(const OptionSpec *spec, OptionValue value)
 		case OPTION_SET:
 			return value.number ? format_choices(spec, value.number, ",") : pstrdup("none");
 		case OPTION_NAMES:
-			return format_names(value.names);
+			return format_names(value.items);
+		case OPTION_PAIRS:
+			return DatumGetCString(DirectFunctionCall1(
+				jsonb_out, DirectFunctionCall1(jsonb_in, CStringGetDatum(value.text))));
 		case OPTION_STRING:
 			break;
 	}
@@ -318,8 +374,8 @@ options_set(Options *options, const OptionSpec *spec, const char *value)
 		*(bool *) field = parsed.number;
 	else if (spec->type == OPTION_STRING)
 		*(char **) field = parsed.text;
-	else if (spec->type == OPTION_NAMES)
-		*(List **) field = parsed.names;
+	else if (spec->type == OPTION_NAMES || spec->type == OPTION_PAIRS)
+		*(List **) field = parsed.items;
 	else
 		*(int *) field = parsed.number;
 }

@@ -65,7 +65,8 @@ typedef enum ToastHandling
 #define SKIP_UPDATE 0x02
 #define SKIP_DELETE 0x04
 #define SKIP_TRUNCATE 0x08
-#define SKIP_UNIDENTIFIED 0x10
+#define SKIP_UNCHANGED 0x10
+#define SKIP_UNIDENTIFIED 0x20
 
 /* The values in force for a pipeline, or for one of its tables. An enum is kept in an int. */
 typedef struct Options
@@ -77,6 +78,16 @@ typedef struct Options
 	List *key_columns; /* of C strings */
 	int toast;
 	bool topic_per_partition;
+
+	char *alias;
+	char *row_filter;
+	bool soft_delete;
+	bool history;
+	int system_columns;
+	char *system_column_prefix;
+	List *static_columns; /* of DefElems */
+	bool compaction;
+	int compression_level;
 
 	int decimal_handling;
 	int time_precision;
@@ -97,6 +108,11 @@ typedef struct Options
 	bool logical_messages;
 	int heartbeat_interval;
 	int queue_size;
+	int flush_interval;
+	int flush_rows;
+	int flush_bytes;
+	int message_compression; /* zero is none */
+	bool unsalted_hashes;
 
 	char *pipeline;
 	int output;
@@ -113,6 +129,7 @@ typedef enum OptionType
 	OPTION_ENUM,
 	OPTION_SET,	  /* any number of the choices, kept as a bit for each */
 	OPTION_NAMES, /* a list of column names */
+	OPTION_PAIRS, /* names with their values */
 } OptionType;
 
 /* Where an option can be given. */
@@ -136,6 +153,7 @@ typedef struct OptionSpec
 	int max;
 	int unit; /* GUC_UNIT_BYTE, GUC_UNIT_MS or 0 */
 	const char *const *choices;
+	bool on_means_all; /* for a set */
 
 	/* For strings: returns what is wrong with the value, as a sentence, or NULL. */
 	const char *(*check)(const char *value);

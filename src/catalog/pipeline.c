@@ -3,10 +3,13 @@
 
 #include "catalog/namespace.h"
 #include "commands/defrem.h"
+#include "utils/array.h"
 #include "utils/pg_lsn.h"
 
 #include "catalog/pipeline.h"
 #include "catalog/store.h"
+
+const char *const rule_names[] = {"include", "plain", "compress", "encrypt", "hash", "exclude"};
 
 /* Stored options are a JSON object of strings. Those given to the plugin come on top. */
 static void
@@ -54,22 +57,45 @@ capture_start(const StoreScan *scan)
 						  DatumGetTransactionId(store_get(scan, "added_by"))};
 }
 
-static void
-load_tables(Pipeline *pipeline, List *overrides, Snapshot snapshot)
+static ColumnRule *
+column_rule(const StoreScan *scan)
 {
-	HASHCTL control = {
-		.keysize = sizeof(Oid), .entrysize = sizeof(PipelineTable), .hcxt = CurrentMemoryContext};
-	StoreScan scan = store_scan_begin("_table", pipeline->name, snapshot);
+	ColumnRule *rule = palloc0(sizeof(ColumnRule));
+	ArrayType *attnums = DatumGetArrayTypeP(store_get(scan, "attnums"));
+	char *kind = store_get_text(scan, "rule");
 
-	pipeline->tables =
-		hash_create("pipeline tables", 64, &control, HASH_ELEM | HASH_BLOBS | HASH_CONTEXT);
+	/* Whatever is not understood is the strictest. */
+	while (rule->kind < RULE_EXCLUDE && strcmp(rule_names[rule->kind], kind) != 0)
+		rule->kind++;
+	rule->name = store_get_text(scan, "name");
+	for (int i = 0; i < ArrayGetNItems(ARR_NDIM(attnums), ARR_DIMS(attnums)); i++)
+		rule->attnums = bms_add_member(rule->attnums, ((int16 *) ARR_DATA_PTR(attnums))[i]);
+	return rule;
+}
+
+static PipelineTable *
+table_of_row(const Pipeline *pipeline, const StoreScan *scan, HASHACTION action)
+{
+	Oid relid = DatumGetObjectId(store_get(scan, "tbl"));
+
+	return hash_search(pipeline->tables, &relid, action, NULL);
+}
+
+/* One table, or with an invalid OID all of them. */
+static void
+load_tables(Pipeline *pipeline, Oid relid, List *overrides, Snapshot snapshot)
+{
+	StoreScan scan = store_scan_begin("_table", pipeline->name, relid, snapshot);
+	PipelineTable *table;
+
 	while (store_scan_next(&scan))
 	{
-		Oid relid = DatumGetObjectId(store_get(&scan, "tbl"));
 		Jsonb *stored = DatumGetJsonbP(store_get(&scan, "options"));
-		PipelineTable *table = hash_search(pipeline->tables, &relid, HASH_ENTER, NULL);
 
-		*table = (PipelineTable){.relid = relid, .options = pipeline->options};
+		table = table_of_row(pipeline, &scan, HASH_ENTER);
+		*table = (PipelineTable){.relid = table->relid,
+								 .options = pipeline->options,
+								 .include_only = DatumGetBool(store_get(&scan, "include_only"))};
 		if (JB_ROOT_COUNT(stored) > 0)
 		{
 			Options *own = palloc(sizeof(Options));
@@ -80,21 +106,26 @@ load_tables(Pipeline *pipeline, List *overrides, Snapshot snapshot)
 		}
 	}
 
-	scan = store_scan_begin("_run_table", pipeline->name, snapshot);
+	scan = store_scan_begin("_column", pipeline->name, relid, snapshot);
 	while (store_scan_next(&scan))
-	{
-		Oid relid = DatumGetObjectId(store_get(&scan, "tbl"));
-		PipelineTable *table = hash_search(pipeline->tables, &relid, HASH_FIND, NULL);
+		if ((table = table_of_row(pipeline, &scan, HASH_FIND)) != NULL)
+		{
+			ColumnRule *rule = column_rule(&scan);
 
-		if (table)
+			table->column_rules = lappend(table->column_rules, rule);
+			pipeline->uses_rule[rule->kind] = true;
+		}
+
+	scan = store_scan_begin("_run_table", pipeline->name, relid, snapshot);
+	while (store_scan_next(&scan))
+		if ((table = table_of_row(pipeline, &scan, HASH_FIND)) != NULL)
 			table->start = capture_start(&scan);
-	}
 }
 
 static void
 load_schemas(Pipeline *pipeline, Snapshot snapshot)
 {
-	StoreScan scan = store_scan_begin("_schema", pipeline->name, snapshot);
+	StoreScan scan = store_scan_begin("_schema", pipeline->name, InvalidOid, snapshot);
 	ListCell *cell;
 
 	while (store_scan_next(&scan))
@@ -107,28 +138,35 @@ load_schemas(Pipeline *pipeline, Snapshot snapshot)
 		pipeline->schemas = lappend(pipeline->schemas, schema);
 	}
 
-	scan = store_scan_begin("_run_schema", pipeline->name, snapshot);
+	scan = store_scan_begin("_run_schema", pipeline->name, InvalidOid, snapshot);
 	while (store_scan_next(&scan))
 		foreach (cell, pipeline->schemas)
 			if (strcmp(((PipelineSchema *) lfirst(cell))->name, store_get_text(&scan, "name")) == 0)
 				((PipelineSchema *) lfirst(cell))->start = capture_start(&scan);
 
-	scan = store_scan_begin("_exception", pipeline->name, snapshot);
+	scan = store_scan_begin("_exception", pipeline->name, InvalidOid, snapshot);
 	while (store_scan_next(&scan))
 		pipeline->excepted =
 			lappend_oid(pipeline->excepted, DatumGetObjectId(store_get(&scan, "tbl")));
+
+	/* They matter only to tables that are found in a schema. */
+	if (pipeline->schemas == NIL)
+		return;
+	scan = store_scan_begin("_protected_name", pipeline->name, InvalidOid, snapshot);
+	while (store_scan_next(&scan))
+		pipeline->protected_names =
+			lappend(pipeline->protected_names, store_get_text(&scan, "name"));
 }
 
-/*
- * Allocates in the current memory context. Needs a transaction, and no historic snapshot.
- * "overrides" are plugin options, as DefElems.
- */
-Pipeline *
-pipeline_load(const char *name, List *overrides)
+static Pipeline *
+load(const char *name, List *relids, List *overrides)
 {
 	Pipeline *pipeline = palloc0(sizeof(Pipeline));
+	HASHCTL control = {
+		.keysize = sizeof(Oid), .entrysize = sizeof(PipelineTable), .hcxt = CurrentMemoryContext};
+	ListCell *cell;
 	Snapshot snapshot = store_snapshot_begin();
-	StoreScan scan = store_scan_begin("_pipeline", name, snapshot);
+	StoreScan scan = store_scan_begin("_pipeline", name, InvalidOid, snapshot);
 
 	while (store_scan_next(&scan))
 	{
@@ -142,10 +180,33 @@ pipeline_load(const char *name, List *overrides)
 				errmsg("pipeline \"%s\" does not exist", name),
 				errhint("The view cdc.pipelines lists the pipelines of this database."));
 
-	load_tables(pipeline, overrides, snapshot);
+	pipeline->tables =
+		hash_create("pipeline tables", 16, &control, HASH_ELEM | HASH_BLOBS | HASH_CONTEXT);
+	foreach (cell, relids)
+		load_tables(pipeline, lfirst_oid(cell), overrides, snapshot);
 	load_schemas(pipeline, snapshot);
 	store_snapshot_end(snapshot);
+
+	for (int kind = 0; kind < SECRET_KINDS; kind++)
+		pipeline->secrets[kind] = secret_load(name, kind);
 	return pipeline;
+}
+
+/*
+ * Allocates in the current memory context. Needs a transaction, and no historic snapshot.
+ * "overrides" are plugin options, as DefElems.
+ */
+Pipeline *
+pipeline_load(const char *name, List *overrides)
+{
+	return load(name, list_make1_oid(InvalidOid), overrides);
+}
+
+/* The same, but it knows no other added tables than these. */
+Pipeline *
+pipeline_load_part(const char *name, List *relids)
+{
+	return load(name, relids, NIL);
 }
 
 const PipelineTable *

@@ -3,11 +3,13 @@
 #define CDC_PIPELINE_H
 
 #include "access/xlogdefs.h"
+#include "nodes/bitmapset.h"
 #include "utils/hsearch.h"
 #include "utils/jsonb.h"
 
 #include "catalog/destination.h"
 #include "catalog/options.h"
+#include "catalog/secrets.h"
 
 /*
  * For what was added to a running pipeline: where, and by which transaction. Left out is what
@@ -19,9 +21,34 @@ typedef struct CaptureStart
 	TransactionId added_by;
 } CaptureStart;
 
+/* From the loosest to the strictest. The first two reveal a column. */
+typedef enum RuleKind
+{
+	RULE_INCLUDE,
+	RULE_PLAIN,
+	RULE_COMPRESS,
+	RULE_ENCRYPT,
+	RULE_HASH,
+	RULE_EXCLUDE,
+	RULE_KINDS
+} RuleKind;
+
+#define rule_protects(kind) ((kind) >= RULE_ENCRYPT)
+
+extern const char *const rule_names[RULE_KINDS];
+
+typedef struct ColumnRule
+{
+	RuleKind kind;
+	char *name;
+	Bitmapset *attnums; /* of the columns that have had that name under this rule */
+} ColumnRule;
+
 typedef struct PipelineTable
 {
 	Oid relid;
+	List *column_rules;
+	bool include_only;
 	const Options *options;
 	CaptureStart start;
 	bool found; /* in one of the pipeline's schemas, rather than added by name */
@@ -42,11 +69,16 @@ typedef struct Pipeline
 	const Options *options;
 	HTAB *tables; /* of PipelineTable, for those that were added by name */
 	List *schemas;
-	List *excepted; /* OIDs of tables that no schema covers */
+	List *excepted;		   /* OIDs of tables that no schema covers */
+	List *protected_names; /* of columns, as C strings */
+
+	bool uses_rule[RULE_KINDS];
+	Secret secrets[SECRET_KINDS];
 } Pipeline;
 
 extern Options *pipeline_options(const char *name, Jsonb *stored, List *overrides);
 extern Pipeline *pipeline_load(const char *name, List *overrides);
+extern Pipeline *pipeline_load_part(const char *name, List *relids);
 extern const PipelineTable *pipeline_table(const Pipeline *pipeline, Oid relid);
 extern Oid pipeline_signal_relid(void);
 

@@ -25,7 +25,7 @@ runs_load(void)
 		return NIL;
 
 	snapshot = store_snapshot_begin();
-	scan = store_scan_begin("_run", NULL, snapshot);
+	scan = store_scan_begin("_run", NULL, InvalidOid, snapshot);
 	while (store_scan_next(&scan))
 	{
 		Run *run;

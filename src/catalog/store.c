@@ -58,18 +58,23 @@ store_snapshot_end(Snapshot snapshot)
 
 /*
  * Scans one pipeline's rows, or with NULL all rows. Every table has the pipeline's name as its
- * first column, and as the first column of its primary key.
+ * first column, and as the first column of its primary key. A valid OID narrows the scan to one
+ * table, for those that have it as their second column.
  */
 StoreScan
-store_scan_begin(const char *table, const char *pipeline, Snapshot snapshot)
+store_scan_begin(const char *table, const char *pipeline, Oid relid, Snapshot snapshot)
 {
 	StoreScan scan = {.relation = table_open(store_relid(table), AccessShareLock)};
-	ScanKeyData key;
+	ScanKeyData keys[2];
+	int nkeys = 0;
 
 	if (pipeline)
-		ScanKeyInit(&key, 1, BTEqualStrategyNumber, F_TEXTEQ, CStringGetTextDatum(pipeline));
+		ScanKeyInit(&keys[nkeys++], 1, BTEqualStrategyNumber, F_TEXTEQ,
+					CStringGetTextDatum(pipeline));
+	if (OidIsValid(relid))
+		ScanKeyInit(&keys[nkeys++], 2, BTEqualStrategyNumber, F_OIDEQ, ObjectIdGetDatum(relid));
 	scan.scan = systable_beginscan(scan.relation, RelationGetReplicaIndex(scan.relation), true,
-								   snapshot, pipeline ? 1 : 0, &key);
+								   snapshot, nkeys, keys);
 	return scan;
 }
 

@@ -22,7 +22,8 @@ extern Oid store_relid(const char *table);
 extern Snapshot store_snapshot_begin(void);
 extern void store_snapshot_end(Snapshot snapshot);
 
-extern StoreScan store_scan_begin(const char *table, const char *pipeline, Snapshot snapshot);
+extern StoreScan store_scan_begin(const char *table, const char *pipeline, Oid relid,
+								  Snapshot snapshot);
 extern bool store_scan_next(StoreScan *scan);
 extern Datum store_get(const StoreScan *scan, const char *column);
 extern char *store_get_text(const StoreScan *scan, const char *column);

@@ -7,7 +7,7 @@
 #include "catalog/topic.h"
 
 /* With any schema's and table's name after it, this stays within MAX_TOPIC_LENGTH. */
-#define MAX_GIVEN_LENGTH 120
+#define MAX_GIVEN_LENGTH 100
 
 static const char legal[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._-";
 

@@ -8,6 +8,7 @@
 #include "utils/lsyscache.h"
 #include "utils/syscache.h"
 
+#include "catalog/utf8.h"
 #include "format/json.h"
 #include "format/settings.h"
 #include "format/types.h"
@@ -95,6 +96,20 @@ encoder_text(Encoder *encoder, Datum value)
 	return OutputFunctionCall(&encoder->output, value);
 }
 
+/* The same in UTF-8, and without a copy where that is what is stored. */
+text *
+encoder_utf8(Encoder *encoder, Datum value)
+{
+	bool is_stored = encoder->type == TEXTOID || encoder->type == VARCHAROID ||
+					 encoder->type == BPCHAROID || encoder->type == JSONOID;
+	text *string =
+		is_stored ? DatumGetTextPP(value) : cstring_to_text(encoder_text(encoder, value));
+	int length = (int) VARSIZE_ANY_EXHDR(string);
+	const char *utf8 = utf8_from_server(VARDATA_ANY(string), &length);
+
+	return utf8 == VARDATA_ANY(string) ? string : cstring_to_text_with_len(utf8, length);
+}
+
 Fit
 encode_as_text(StringInfo out, Datum value, Encoder *encoder)
 {
@@ -107,6 +122,7 @@ void
 encoder_define(Encoder *encoder, EncodeFunction encode, const char *connect_type, const char *name)
 {
 	encoder->encode = encode;
+	encoder->is_its_text = encode == encode_as_text;
 	encoder->schema_type = psprintf("\"type\":\"%s\"", connect_type);
 	encoder->schema_details = name ? psprintf(",\"name\":\"%s\",\"version\":1", name) : "";
 	encoder->placeholder_is_honest = strcmp(connect_type, "string") == 0;

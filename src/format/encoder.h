@@ -34,6 +34,7 @@ struct Encoder
 	/* The members of the schema that stand before and after "optional". */
 	const char *schema_type;
 	const char *schema_details;
+	bool is_its_text; /* the value is the type's text, in a string */
 	bool always_optional;
 	bool required_in_arrays;
 
@@ -63,6 +64,8 @@ struct Encoder
 extern Encoder *encoder_create(Oid type, int32 typmod, const Options *options, bool in_key);
 extern char *encoder_schema(const Encoder *encoder, bool optional);
 extern char *encoder_nested_type(const Encoder *array, int nesting);
+extern bool encoder_can_compress(const Encoder *encoder);
+extern void encoder_compress(Encoder *encoder);
 extern Fit encode_as_text(StringInfo out, Datum value, Encoder *encoder);
 
 #endif

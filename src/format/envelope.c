@@ -25,7 +25,9 @@ struct Envelope
 	bool schemas;
 	bool flat;
 	bool tombstones;
+	bool append_only;
 	Routing routing;
+	char *compressed_columns; /* a JSON array, or NULL */
 	SharedText topic;
 	SourceTable source;
 	Struct *row;
@@ -70,16 +72,30 @@ put_value_prefix(StringInfo out, const Envelope *envelope, const Forms *before, 
 	put_text(out, ",\"payload\":");
 }
 
+/* A JSON array of the names of these columns. */
+static char *
+list_columns(const Struct *layout, const Bitmapset *columns)
+{
+	StringInfo names = makeStringInfo();
+
+	for (int i = bms_next_member(columns, -1); i >= 0; i = bms_next_member(columns, i))
+		appendStringInfo(names, "%c%s", names->len == 0 ? '[' : ',', layout->fields[i].name);
+	appendStringInfoChar(names, ']');
+	return names->data;
+}
+
 /* Allocates in the current memory context. */
 Envelope *
 envelope_create(const Shape *shape, const Options *options, const char *topic)
 {
 	Envelope *envelope = palloc0(sizeof(Envelope));
-	bool order_matters = (~options->skip & (SKIP_UPDATE | SKIP_DELETE)) != 0;
+	bool order_matters = shape->append_only || (~options->skip & (SKIP_UPDATE | SKIP_DELETE)) != 0;
+	Bitmapset *compressed = NULL;
 
 	envelope->schemas = options->schemas;
 	envelope->flat = options->format == FORMAT_FLAT;
 	envelope->tombstones = options->tombstones;
+	envelope->append_only = shape->append_only;
 	envelope->routing = shape->nkeys == 0 && order_matters ? ROUTE_TO_FIRST : ROUTE_BY_KEY;
 	initStringInfo(&envelope->topic.text);
 	appendStringInfoString(&envelope->topic.text, topic);
@@ -88,6 +104,11 @@ envelope_create(const Shape *shape, const Options *options, const char *topic)
 
 	envelope->row = struct_for_row(shape, options, psprintf("%s.Value", topic));
 	envelope->key = struct_for_key(shape, options, psprintf("%s.Key", topic));
+	for (int i = 0; i < shape->ncolumns; i++)
+		if (shape->columns[i].compressed)
+			compressed = bms_add_member(compressed, i);
+	envelope->compressed_columns = compressed ? list_columns(envelope->row, compressed) : NULL;
+
 	envelope->before_forms = forms_create(envelope->row, true);
 	envelope->after_forms = forms_create(envelope->row, false);
 	if (envelope->key)
@@ -117,6 +138,24 @@ envelope_lacks_placeholders(const Envelope *envelope)
 		if (!envelope->row->fields[i].encoder->placeholder_is_honest)
 			columns = bms_add_member(columns, envelope->row->fields[i].column);
 	return columns;
+}
+
+/* Text that is the same for two rows if and only if they have the same topic and key. */
+char *
+envelope_identity(Envelope *envelope, const Row *row)
+{
+	StringInfo identity = makeStringInfo();
+
+	put_buffer(identity, &envelope->topic.text);
+	struct_put_values(identity, envelope->key, row, &envelope->key_forms);
+	return put_end(identity);
+}
+
+/* For a table with a key. Returns NULL for NULL. */
+Row *
+envelope_encode(const Envelope *envelope, const Row *row, MemoryContext memory)
+{
+	return row ? encoded_row_create(envelope->row, envelope->key, row, memory) : NULL;
 }
 
 static MessagePart
@@ -198,24 +237,6 @@ write_value(Envelope *envelope, const Change *change, Source *source, Sink *sink
 	return value;
 }
 
-static void
-put_unavailable_header(StringInfo out, const Struct *layout, const Row *row)
-{
-	char separator = '[';
-
-	put_header_name(out, "__cdc.unavailable");
-	for (int i = 0; i < layout->nfields; i++)
-	{
-		if (!bms_is_member(layout->fields[i].column, row->unavailable))
-			continue;
-		put_char(out, separator);
-		put_text(out, layout->fields[i].name);
-		separator = ',';
-	}
-	put_char(out, ']');
-	put_header_end(out);
-}
-
 /* Follows write_value(), whose forms it reads. */
 static void
 put_exact_header(StringInfo out, const Envelope *envelope, const Change *change)
@@ -249,20 +270,20 @@ write_headers(Envelope *envelope, const Change *change, EventPart part, Source *
 	put_event_id_header(out, source->transaction->commit_lsn, change->ordinal, part);
 	if (change->rekeyed)
 	{
-		put_header_name(out, change->op == OP_DELETE ? "__debezium.newkey" : "__debezium.oldkey");
+		put_header_name(out,
+						change->part == PART_NEW_KEY ? "__debezium.oldkey" : "__debezium.newkey");
 		struct_put_values(out, envelope->key, change->rekeyed, &envelope->key_forms);
 		put_header_end(out);
 	}
 	if (change->after && change->after->unavailable)
-		put_unavailable_header(out, envelope->row, change->after);
+		put_header(out, "__cdc.unavailable",
+				   list_columns(envelope->row, change->after->unavailable));
+	if (envelope->compressed_columns && part != PART_TOMBSTONE && change->op != OP_TRUNCATE)
+		put_header(out, COMPRESSED_HEADER, envelope->compressed_columns);
 	if (part != PART_TOMBSTONE)
 		put_exact_header(out, envelope, change);
 	if (envelope->flat && change->op == OP_TRUNCATE)
-	{
-		put_header_name(out, "__cdc.truncate");
-		put_text(out, "true");
-		put_header_end(out);
-	}
+		put_header(out, "__cdc.truncate", "true");
 	return sink_span_from(sink, start);
 }
 
@@ -271,8 +292,9 @@ void
 envelope_emit(Envelope *envelope, const Change *change, Source *source, Sink *sink)
 {
 	const Row *keyed = change->after ? change->after : change->before;
-	EventPart part = change->rekeyed && change->op == OP_INSERT ? PART_NEW_KEY : PART_FIRST;
-	Message message = {.topic = sink_place(sink, &envelope->topic), .routing = envelope->routing};
+	Message message = {.topic = sink_place(sink, &envelope->topic),
+					   .routing = envelope->routing,
+					   .append_only = envelope->append_only};
 
 	source_count(source, &envelope->source);
 	if (change->op == OP_TRUNCATE)
@@ -284,14 +306,14 @@ envelope_emit(Envelope *envelope, const Change *change, Source *source, Sink *si
 	else if (envelope->key && keyed)
 		message.key = write_key(envelope, keyed, sink);
 	message.value = write_value(envelope, change, source, sink);
-	message.headers = write_headers(envelope, change, part, source, sink);
-	sink->emit(sink, &message);
+	message.headers = write_headers(envelope, change, change->part, source, sink);
+	sink_emit(sink, &message);
 
 	/* A flat delete is a tombstone already. */
 	if (change->op == OP_DELETE && envelope->tombstones && !envelope->flat)
 	{
 		message.value = (MessagePart){.present = false};
 		message.headers = write_headers(envelope, change, PART_TOMBSTONE, source, sink);
-		sink->emit(sink, &message);
+		sink_emit(sink, &message);
 	}
 }

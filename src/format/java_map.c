@@ -8,7 +8,7 @@
 #include "mb/pg_wchar.h"
 
 #include "format/java_map.h"
-#include "table/utf8.h"
+#include "catalog/utf8.h"
 
 /* String.hashCode(), which works on UTF-16 units. */
 uint32

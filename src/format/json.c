@@ -9,7 +9,7 @@
 
 #include "compat.h"
 #include "format/json.h"
-#include "table/utf8.h"
+#include "catalog/utf8.h"
 
 /* Two \uXXXX for a character outside the basic plane. */
 #define LONGEST_ESCAPE 12

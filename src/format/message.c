@@ -1,6 +1,8 @@
 /* An encoded message, and the sink that takes it. */
 #include "postgres.h"
 
+#include "compat.h"
+#include "format/gzip.h"
 #include "format/json.h"
 #include "format/message.h"
 
@@ -16,6 +18,45 @@ sink_init(Sink *sink, void (*emit)(Sink *sink, const Message *message))
 	initStringInfo(&sink->buffer);
 	sink->generation = ++last_generation;
 	sink->emit = emit;
+}
+
+void
+sink_configure(Sink *sink, const Options *options)
+{
+	sink->gzip_level = options->message_compression ? options->compression_level : 0;
+}
+
+/* Leaks into the current memory context. */
+void
+sink_emit(Sink *sink, const Message *message)
+{
+	StringInfo out = &sink->buffer;
+	Message packed;
+	StringInfo whole;
+	bytea *compressed;
+	int start = out->len;
+
+	if (sink->gzip_level == 0 || !message->value.present)
+	{
+		sink->emit(sink, message);
+		return;
+	}
+
+	whole = makeStringInfo();
+	message_put_part(whole, sink, &message->value);
+	compressed = gzip_compress(whole->data, whole->len, sink->gzip_level);
+	put_bytes(out, VARDATA(compressed), (int) VARSIZE(compressed) - VARHDRSZ);
+	packed = *message;
+	packed.value =
+		(MessagePart){.present = true, .binary = true, .body = sink_span_from(sink, start)};
+
+	/* Room comes first, because the headers are copied within the buffer. */
+	start = out->len;
+	put_reserve(out, (int) message->headers.length);
+	put_bytes(out, out->data + message->headers.offset, (int) message->headers.length);
+	put_header(out, "__cdc.encoding", "gzip");
+	packed.headers = sink_span_from(sink, start);
+	sink->emit(sink, &packed);
 }
 
 void
@@ -91,11 +132,24 @@ put_header_end(StringInfo out)
 }
 
 void
+put_header(StringInfo out, const char *name, const char *value)
+{
+	put_header_name(out, name);
+	put_text(out, value);
+	put_header_end(out);
+}
+
+void
 message_put_part(StringInfo out, const Sink *sink, const MessagePart *part)
 {
 	if (!part->present)
 	{
 		put_text(out, "null");
+		return;
+	}
+	if (part->binary)
+	{
+		json_put_base64(out, sink->buffer.data + part->body.offset, (int) part->body.length);
 		return;
 	}
 	put_bytes(out, sink->buffer.data + part->prefix.offset, (int) part->prefix.length);

@@ -4,7 +4,10 @@
 
 #include "lib/stringinfo.h"
 
+#include "catalog/options.h"
 #include "shipper/frame.h"
+
+#define COMPRESSED_HEADER "__cdc.compressed"
 
 /*
  * Text that many messages repeat: a topic's name, or a schema. It is copied into the sink's
@@ -26,9 +29,12 @@ typedef struct Sink
 	StringInfoData buffer;
 	uint64 generation; /* not zero; raised whenever the buffer is emptied */
 	void (*emit)(struct Sink *sink, const Message *message);
+	int gzip_level; /* for whole values; zero is none */
 } Sink;
 
 extern void sink_init(Sink *sink, void (*emit)(Sink *sink, const Message *message));
+extern void sink_configure(Sink *sink, const Options *options);
+extern void sink_emit(Sink *sink, const Message *message);
 extern void sink_empty(Sink *sink);
 
 static inline Span
@@ -45,8 +51,9 @@ extern MessagePart sink_finish_with_schema(Sink *sink, int start, const char *sc
 /* A header is its name, and a value that put_header_end() closes. */
 extern void put_header_name(StringInfo out, const char *name);
 extern void put_header_end(StringInfo out);
+extern void put_header(StringInfo out, const char *name, const char *value);
 
-/* For sinks that show messages as JSON. Each writes null for a part that is absent. */
+/* For sinks that show messages as JSON. A part that is absent is null, and one in gzip base64. */
 extern void message_put_part(StringInfo out, const Sink *sink, const MessagePart *part);
 extern void message_put_headers(StringInfo out, const Sink *sink, const Message *message);
 

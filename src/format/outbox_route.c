@@ -9,7 +9,7 @@
 #include "format/outbox_route.h"
 #include "format/struct.h"
 #include "format/types.h"
-#include "table/utf8.h"
+#include "catalog/utf8.h"
 
 struct OutboxRoute
 {
@@ -35,18 +35,27 @@ outbox_route_problem(const Shape *shape, const Options *options)
 		{"outbox_payload_column", options->outbox_payload_column},
 		{"outbox_id_column", options->outbox_id_column},
 	};
+	const Column *payload;
 	Oid payload_type;
 
 	for (size_t i = 0; i < lengthof(needed); i++)
 		if (shape_find_typed_column(shape, needed[i].column) < 0)
 			return shape_missing_column(shape, needed[i].column, needed[i].option);
 
-	payload_type = getBaseType(
-		shape->columns[shape_find_typed_column(shape, options->outbox_payload_column)].type);
-	if (options->outbox_expand_json && payload_type != JSONOID && payload_type != JSONBOID)
+	if (!shape->columns[shape_find_typed_column(shape, options->outbox_topic_column)].not_null)
 		return problem_create(
 			true,
-			psprintf("Column \"%s\" is neither json nor jsonb.", options->outbox_payload_column),
+			psprintf("Column \"%s\" can be null, and such a row would have no topic.",
+					 options->outbox_topic_column),
+			"Make it NOT NULL.");
+
+	payload = &shape->columns[shape_find_typed_column(shape, options->outbox_payload_column)];
+	payload_type = getBaseType(payload->type);
+	if (options->outbox_expand_json &&
+		(payload->compressed || (payload_type != JSONOID && payload_type != JSONBOID)))
+		return problem_create(
+			true,
+			psprintf("Column \"%s\" is not sent as json or jsonb.", options->outbox_payload_column),
 			"Turn the option outbox_expand_json off.");
 	return NULL;
 }
@@ -95,8 +104,7 @@ topic_of(const OutboxRoute *route, const Row *row)
 			ERROR, errcode(ERRCODE_DATA_EXCEPTION),
 			errmsg("a row of outbox table %s names no usable topic",
 				   shape_qualified_name(route->shape)),
-			errdetail("Its column \"%s\" is null or too long.",
-					  route->options->outbox_topic_column),
+			errdetail("Its column \"%s\" is too long.", route->options->outbox_topic_column),
 			errhint(
 				"Choose another column with the option outbox_topic_column, or another format."));
 	return topic;
@@ -136,11 +144,9 @@ outbox_route_emit(OutboxRoute *route, const Change *change, Source *source, Sink
 	put_event_id_header(&sink->buffer, source->transaction->commit_lsn, change->ordinal,
 						PART_FIRST);
 	if (id)
-	{
-		put_header_name(&sink->buffer, "id");
-		put_text(&sink->buffer, id);
-		put_header_end(&sink->buffer);
-	}
+		put_header(&sink->buffer, "id", id);
+	if (route->payload.compressed)
+		put_header(&sink->buffer, COMPRESSED_HEADER, psprintf("[%s]", route->payload.name));
 	message.headers = sink_span_from(sink, start);
-	sink->emit(sink, &message);
+	sink_emit(sink, &message);
 }

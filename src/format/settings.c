@@ -21,6 +21,7 @@ static const struct
 	{"search_path", "pg_catalog, pg_temp"},
 	{"standard_conforming_strings", "on"},
 	{"TimeZone", "UTC"},
+	{"xmloption", "content"},
 };
 
 static bool pinned_for_session = false;

@@ -9,7 +9,7 @@
 #include "format/java_map.h"
 #include "format/json.h"
 #include "format/side_topics.h"
-#include "table/utf8.h"
+#include "catalog/utf8.h"
 
 #define STRUCT_OF(fields, optional, name)                                                          \
 	"\"type\":\"struct\",\"fields\":[" fields "],\"optional\":" #optional ",\"name\":\"" name      \
@@ -86,7 +86,7 @@ emit_boundary(const Options *options, const Source *source, XLogRecPtr lsn, uint
 							   psprintf("{\"status\":\"%s\",%s,%s,\"ts_ms\":%lld}", status,
 										id->data, counts, unix_millis(transaction->commit_time)),
 							   sink);
-	sink->emit(sink, &message);
+	sink_emit(sink, &message);
 }
 
 void
@@ -156,7 +156,7 @@ emit_logical_message(const Options *options, Source *source, const LogicalMessag
 								options->schemas ? psprintf(MESSAGE_SCHEMA, source_schema_fields,
 															encoder_schema(bytes, true))
 												 : NULL);
-	sink->emit(sink, &message);
+	sink_emit(sink, &message);
 }
 
 /* A heartbeat is never replayed, so the time makes its id unique. */
@@ -171,5 +171,5 @@ emit_heartbeat(const Options *options, XLogRecPtr position, Sink *sink)
 	message.key = write_part(options, heartbeat_key_schema,
 							 psprintf("{\"serverName\":\"%s\"}", options->topic_prefix), sink);
 	message.value = write_part(options, heartbeat_schema, psprintf("{\"ts_ms\":%lld}", now), sink);
-	sink->emit(sink, &message);
+	sink_emit(sink, &message);
 }

@@ -9,7 +9,7 @@
 #include "format/json.h"
 #include "format/source.h"
 #include "shipper/frame.h"
-#include "table/utf8.h"
+#include "catalog/utf8.h"
 
 /* So many events share one reading of the clock. */
 #define CLOCK_USES 64
@@ -57,7 +57,8 @@ unix_micros(TimestampTz time)
 void
 source_init(Source *source, const char *database_name)
 {
-	*source = (Source){.database = json_quote(database_name)};
+	*source =
+		(Source){.database_name = pstrdup(database_name), .database = json_quote(database_name)};
 	source->collection_memory = AllocSetContextCreate(
 		CurrentMemoryContext, "cdc_decoder collections", ALLOCSET_SMALL_SIZES);
 	initStringInfo(&source->before_sequence);
@@ -189,7 +190,7 @@ prepare_transaction(Source *source)
 	resetStringInfo(out = &source->ending);
 	put_text(out, ",\"xmin\":null,\"origin\":");
 	if (transaction->origin)
-		json_put_cstring(out, transaction->origin);
+		json_put_utf8(out, transaction->origin, (int) strlen(transaction->origin));
 	else
 		put_text(out, "null");
 	put_text(out, ",\"origin_lsn\":");
@@ -272,15 +273,20 @@ source_put(StringInfo out, Source *source, const SourceTable *table, XLogRecPtr 
 	put_char(out, '}');
 }
 
-/* Fixed widths make the ids sort as text. */
+/* Writes EVENT_ID_LENGTH characters and a zero byte. Fixed widths make the ids sort as text. */
+void
+write_event_id(char *id, XLogRecPtr commit_lsn, uint64 ordinal, EventPart part)
+{
+	memcpy(id, "0000000000000000-0000000000-0", EVENT_ID_LENGTH + 1);
+	write_hex(id, commit_lsn, LSN_DIGITS);
+	write_hex(id + LSN_DIGITS + 1, ordinal, ORDINAL_DIGITS);
+	write_hex(id + EVENT_ID_LENGTH - 1, part, 1);
+}
+
 void
 put_event_id_header(StringInfo out, XLogRecPtr commit_lsn, uint64 ordinal, EventPart part)
 {
-	char id[] = "0000000000000000-0000000000-0";
-
-	write_hex(id, commit_lsn, LSN_DIGITS);
-	write_hex(id + LSN_DIGITS + 1, ordinal, ORDINAL_DIGITS);
-	id[LSN_DIGITS + ORDINAL_DIGITS + 2] = (char) part;
 	put_bytes(out, EVENT_ID_HEADER, sizeof(EVENT_ID_HEADER));
-	put_bytes(out, id, sizeof(id));
+	write_event_id(put_reserve(out, EVENT_ID_LENGTH + 1), commit_lsn, ordinal, part);
+	out->len += EVENT_ID_LENGTH + 1;
 }

@@ -7,14 +7,7 @@
 
 #include "table/change.h"
 
-/* The last part of an event id. A change of key makes the first three messages. */
-typedef enum EventPart
-{
-	PART_FIRST = '0',
-	PART_TOMBSTONE = '1',
-	PART_NEW_KEY = '2',
-	PART_HEARTBEAT = '9',
-} EventPart;
+#define EVENT_ID_LENGTH 29
 
 /* How many events of one table the transaction has had. */
 typedef struct Collection
@@ -26,6 +19,7 @@ typedef struct Collection
 typedef struct Source
 {
 	const Transaction *transaction;
+	const char *database_name;
 
 	/* Only with transaction metadata. */
 	bool counting;
@@ -73,6 +67,7 @@ extern void source_count(Source *source, SourceTable *table);
 extern void source_put(StringInfo out, Source *source, const SourceTable *table, XLogRecPtr lsn);
 extern void source_put_transaction_id(StringInfo out, const Source *source, XLogRecPtr lsn);
 extern void source_put_clock(StringInfo out, Source *source);
+extern void write_event_id(char *id, XLogRecPtr commit_lsn, uint64 ordinal, EventPart part);
 extern void put_event_id_header(StringInfo out, XLogRecPtr commit_lsn, uint64 ordinal,
 								EventPart part);
 

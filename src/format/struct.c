@@ -14,6 +14,9 @@ field_create(const Shape *shape, int index, const Options *options, bool in_key)
 				   .in_identity = column->in_identity || in_key,
 				   .name = json_quote(column->name)};
 
+	field.compressed = column->compressed;
+	if (field.compressed)
+		encoder_compress(field.encoder);
 	field.optional = !column->not_null || field.encoder->always_optional;
 	if (options->schemas)
 	{
@@ -48,6 +51,11 @@ put_value(StringInfo out, const Field *field, const Row *row)
 	int start = out->len;
 	Fit fit;
 
+	if (unlikely(row->encoded != NULL))
+	{
+		put_bytes(out, row->encoded[field->slot].json, row->encoded[field->slot].length);
+		return row->encoded[field->slot].form;
+	}
 	if (row->isnull[field->column])
 		return put_missing(out, field, row);
 	fit = encoder->encode(out, row->values[field->column], encoder);
@@ -102,6 +110,7 @@ struct_create(const Shape *shape, const int *key_columns, int count, const Optio
 
 		*field =
 			field_create(shape, key_columns ? key_columns[i] : i, options, key_columns != NULL);
+		field->slot = key_columns ? shape->ncolumns + i : i;
 		field->label.maxlen = (int) Max(strlen(field->name) + 3, SHORT_TEXT_BYTES);
 		field->label.data = palloc0(field->label.maxlen);
 		appendStringInfoChar(&field->label, i == 0 ? '{' : ',');
@@ -175,7 +184,10 @@ struct_put_exact(StringInfo out, const Struct *layout, const Row *row, const For
 		if (forms->of_field[i] != FORM_INEXACT)
 			continue;
 		appendStringInfo(out, "%c%s:", separator, field->name);
-		encode_as_text(out, row->values[field->column], field->encoder);
+		if (row->encoded)
+			put_text(out, row->encoded[field->slot].exact_json);
+		else
+			encode_as_text(out, row->values[field->column], field->encoder);
 		separator = ',';
 	}
 	put_char(out, '}');
@@ -193,7 +205,7 @@ struct_put_schema(StringInfo out, const Struct *layout, const Forms *forms, bool
 		put_text(out, field_schema(&layout->fields[i], forms ? forms->of_field[i] : FORM_DECLARED));
 		put_text(out, ",\"field\":");
 		put_text(out, layout->fields[i].name);
-		put_char(out, '}');
+		put_text(out, layout->fields[i].compressed ? ",\"compressed\":true}" : "}");
 	}
 	appendStringInfo(out, "],\"optional\":%s,\"name\":\"%s\"", optional ? "true" : "false",
 					 layout->name);

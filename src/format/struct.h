@@ -16,9 +16,19 @@ typedef enum FieldForm
 	FORM_NESTED,  /* and beyond: an array of one dimension and more, unlike the declared one */
 } FieldForm;
 
+typedef struct EncodedValue
+{
+	char *json;
+	int length;
+	FieldForm form;
+	char *exact_json; /* for FORM_INEXACT */
+} EncodedValue;
+
 typedef struct Field
 {
 	int column; /* index into the Shape and its Rows */
+	int slot;	/* index into a Row's encoded values: its columns, and then its key's */
+	bool compressed;
 	Encoder *encoder;
 	bool optional;
 	bool in_identity;

@@ -4,7 +4,7 @@
 #include "format/java_map.h"
 #include "format/json.h"
 #include "format/types.h"
-#include "table/utf8.h"
+#include "catalog/utf8.h"
 
 #define PLACEHOLDER "{\"" UNAVAILABLE_TEXT "\":\"" UNAVAILABLE_TEXT "\"}"
 

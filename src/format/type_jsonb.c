@@ -72,4 +72,5 @@ void
 setup_jsonb(Encoder *encoder)
 {
 	encoder_define(encoder, encode_jsonb, "string", "io.debezium.data.Json");
+	encoder->is_its_text = true;
 }

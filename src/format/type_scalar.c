@@ -133,12 +133,14 @@ void
 setup_text(Encoder *encoder)
 {
 	encoder_define(encoder, encode_text, "string", NULL);
+	encoder->is_its_text = true;
 }
 
 void
 setup_json(Encoder *encoder)
 {
 	encoder_define(encoder, encode_text, "string", "io.debezium.data.Json");
+	encoder->is_its_text = true;
 }
 
 static Fit

@@ -26,6 +26,7 @@ extern void encoder_define_struct(Encoder *encoder, EncodeFunction encode, const
 								  const char *name, const char *doc);
 extern void encoder_add_details(Encoder *encoder, const char *members);
 extern char *encoder_text(Encoder *encoder, Datum value);
+extern text *encoder_utf8(Encoder *encoder, Datum value);
 
 /* type_scalar.c */
 extern Fit put_double(StringInfo out, float8 number, const Encoder *encoder);

@@ -1,14 +1,14 @@
-/* A table's plan: what becomes of its changes. It is built once, and again when anything changes.
- */
+/* A table's plan: what becomes of its changes. It is built once, and anew when anything changes. */
 #include "postgres.h"
 
 #include "catalog/pg_class.h"
-#include "utils/datum.h"
 #include "utils/lsyscache.h"
+#include "utils/rel.h"
 
+#include "catalog/coverage.h"
 #include "catalog/topic.h"
+#include "catalog/utf8.h"
 #include "rules/plan.h"
-#include "table/utf8.h"
 
 /*
  * The relation under whose name and columns the rows of another are sent. Invalid for a
@@ -23,55 +23,14 @@ plan_table_of(Oid stored, const PipelineTable *rule)
 }
 
 char *
-plan_topic(const char *schema_name, const char *table_name, const Options *options)
+plan_topic(const char *schema_name, const char *table_name, const Options *options, bool of_history)
 {
-	return topic_sanitize(
-		utf8_copy(psprintf("%s.%s.%s", options->topic_prefix, schema_name, table_name)));
+	return topic_sanitize(utf8_copy(psprintf("%s.%s.%s%s", options->topic_prefix, schema_name,
+											 options->alias ? options->alias : table_name,
+											 of_history ? HISTORY_SUFFIX : "")));
 }
 
-/* Returns NULL if a pipeline can deliver all the changes that these options ask for. */
-Problem *
-plan_problem(const Shape *shape, const Options *options)
-{
-	if (options->format == FORMAT_OUTBOX)
-		return outbox_route_problem(shape, options);
-	if (shape->missing_key_column)
-		return shape_missing_column(shape, shape->missing_key_column, "key_columns");
-	if (plan_skips(options, OP_UPDATE) && plan_skips(options, OP_DELETE))
-		return NULL;
-	return shape_identity_problem(shape);
-}
-
-void
-plan_refuse(const Shape *shape, const Problem *problem)
-{
-	ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-			errmsg("cannot capture table %s", shape_qualified_name(shape)),
-			errdetail("%s", problem->detail), errhint("%s", problem->hint));
-}
-
-/*
- * Allocates in the current memory context. The shape and the options must last as long, and have no
- * problem that stops inserts.
- */
-TablePlan *
-plan_create(const Shape *shape, const Options *options)
-{
-	TablePlan *plan = palloc0(sizeof(TablePlan));
-
-	plan->shape = shape;
-	plan->options = options;
-	if (options->format == FORMAT_OUTBOX)
-		plan->outbox = outbox_route_create(shape, options);
-	else
-	{
-		plan->envelope = envelope_create(
-			shape, options, plan_topic(shape->schema_name, shape->table_name, options));
-		plan->lacks_placeholder = envelope_lacks_placeholders(plan->envelope);
-	}
-	return plan;
-}
-
+/* Is this operation kept from the table's own topic? */
 bool
 plan_skips(const Options *options, ChangeOp op)
 {
@@ -95,68 +54,145 @@ plan_skips(const Options *options, ChangeOp op)
 	return false;
 }
 
-static bool
-key_changed(const Shape *shape, const Change *change)
+/* Is it sent nowhere at all? A history has every change. */
+bool
+plan_ignores(const Options *options, ChangeOp op)
 {
-	const Row *before = change->before;
-	const Row *after = change->after;
-
-	for (int k = 0; before && after && k < shape->nkeys; k++)
-	{
-		int i = shape->keys[k];
-		const Column *column = &shape->columns[i];
-
-		if (before->identity_only && !column->in_identity)
-			continue;
-		if (before->isnull[i] != after->isnull[i])
-			return true;
-		if (!before->isnull[i] &&
-			!datum_image_eq(before->values[i], after->values[i], column->by_value, column->length))
-			return true;
-	}
-	return false;
+	return plan_skips(options, op) && !options->history;
 }
 
-/* Of the new row's unavailable columns, those for which a placeholder will not do. */
-Bitmapset *
-plan_columns_to_fill(const TablePlan *plan, const Change *change)
+static Problem *
+options_problem(const Shape *shape, const Options *options, bool is_partition)
 {
-	Bitmapset *unavailable = change->after->unavailable;
-
-	/* Under a new key, a consumer has no earlier value to keep. */
-	if (plan->options->toast == TOAST_FILL || key_changed(plan->shape, change))
-		return bms_copy(unavailable);
-	return bms_intersect(unavailable, plan->lacks_placeholder);
+	if (shape->missing_key_column)
+		return shape_missing_column(shape, shape->missing_key_column, "key_columns");
+	if (options->alias && options->topic_per_partition && is_partition)
+		return problem_create(true, "Its partitions cannot each have a topic under the one alias.",
+							  "Reset the option alias or topic_per_partition.");
+	if (options->format == FORMAT_OUTBOX && (options->history || options->soft_delete))
+		return problem_create(
+			true, "An outbox sends only inserts, so it has neither history nor soft deletes.",
+			"Turn the options history and soft_delete off for this table.");
+	if (options->compaction && options->transaction_metadata)
+		return problem_create(
+			true,
+			"Compaction merges changes across transactions, so their events cannot be counted.",
+			"Turn the option compaction or transaction_metadata off.");
+	return NULL;
 }
 
-/* The caller has asked plan_skips(). Leaks into the current memory context. */
+/* Whatever needs a row's old values is checked here: the WAL has those of the replica identity. */
+static Problem *
+old_values_problem(const TablePlan *plan)
+{
+	const Shape *shape = plan->shape;
+	const Options *options = plan->options;
+	const char *detail = NULL;
+	Problem *problem;
+
+	if (!shape->has_rows || (plan_ignores(options, OP_UPDATE) && plan_ignores(options, OP_DELETE)))
+		return NULL;
+	problem = shape_identity_problem(shape);
+	if (!problem && options->format == FORMAT_FLAT && shape->nkeys == 0)
+		problem = problem_create(
+			false,
+			"It has no key, so in the flat format nothing says which row an update or a delete is about.",
+			"Give it a key, choose another format, or set its option skip to 'update,delete'.");
+	if (problem || shape->full_identity)
+		return problem;
+
+	if (options->soft_delete)
+		detail =
+			"A soft delete sends the row's values, which the WAL has only under REPLICA IDENTITY FULL.";
+	else if (options->skip & SKIP_UNCHANGED)
+		detail =
+			"Only under REPLICA IDENTITY FULL does the WAL tell that an update changed nothing.";
+	for (int i = 0; plan->filter && i < shape->ncolumns && detail == NULL; i++)
+		if (bms_is_member(i, row_filter_columns(plan->filter)) && !shape->columns[i].in_identity)
+			detail = psprintf(
+				"Its row_filter needs the old value of column \"%s\", which is not in the replica identity.",
+				shape->columns[i].name);
+	return detail ? problem_create(
+						false, detail,
+						psprintf("Run ALTER TABLE %s REPLICA IDENTITY FULL.", shape->stored_name))
+				  : NULL;
+}
+
+static Problem *
+add_projection(TablePlan *plan, const Pipeline *pipeline, bool for_history)
+{
+	Rendition *publication = for_history ? &plan->history : &plan->current;
+
+	publication->projection =
+		projection_create(pipeline, plan->options, plan->shape, plan->verdicts, for_history);
+	return projection_problem(publication->projection);
+}
+
+/*
+ * All of a plan but its encoders, which is enough to know its problem. The rows of "stored" are
+ * sent as those of "table". The pipeline may be NULL; it must last as long as the plan, which is in
+ * the current memory context.
+ */
+TablePlan *
+plan_examine(const Pipeline *pipeline, const PipelineTable *rule, Relation table, Relation stored)
+{
+	const Options *options = rule->options;
+	TablePlan *plan = palloc0(sizeof(TablePlan));
+	Problem *problem;
+
+	plan->options = options;
+	plan->shape = shape_build(table, stored, options->key_columns);
+	plan->verdicts = column_rules_resolve(pipeline, coverage_lineage(RelationGetRelid(stored)),
+										  plan->shape, options);
+
+	problem = column_rules_problem(pipeline, rule, plan->shape, plan->verdicts);
+	if (!problem)
+		problem = options_problem(plan->shape, options, RelationGetRelid(stored) != rule->relid);
+	if (!problem && options->row_filter)
+		plan->filter = row_filter_create(plan->shape, options->row_filter, &problem);
+	if (!problem)
+		problem = add_projection(plan, pipeline, false);
+	if (!problem && options->history)
+		problem = add_projection(plan, pipeline, true);
+	if (!problem && options->format == FORMAT_OUTBOX)
+		problem = outbox_route_problem(projection_shape(plan->current.projection), options);
+	plan->problem = problem ? problem : old_values_problem(plan);
+	return plan;
+}
+
+static void
+add_envelope(const TablePlan *plan, Rendition *publication, bool for_history)
+{
+	publication->envelope = envelope_create(
+		projection_shape(publication->projection), plan->options,
+		plan_topic(plan->shape->schema_name, plan->shape->table_name, plan->options, for_history));
+}
+
+/* Makes a plan ready for use. It must have no problem that stops inserts. */
 void
-plan_apply(const TablePlan *plan, const Change *change, Source *source, Sink *sink)
+plan_complete(TablePlan *plan)
 {
-	Change deletion;
-	Change insertion;
+	const Projection *projection = plan->current.projection;
+	Bitmapset *lacking;
 
-	if (plan->outbox)
+	plan->published = projection_sources(projection, NULL);
+	if (plan->options->format == FORMAT_OUTBOX)
 	{
-		outbox_route_emit(plan->outbox, change, source, sink);
-		return;
-	}
-	if (!key_changed(plan->shape, change))
-	{
-		envelope_emit(plan->envelope, change, source, sink);
+		plan->current.outbox = outbox_route_create(projection_shape(projection), plan->options);
 		return;
 	}
 
-	/* An update alone would leave the old key's row alive downstream. */
-	deletion = *change;
-	deletion.op = OP_DELETE;
-	deletion.after = NULL;
-	deletion.rekeyed = change->after;
-	envelope_emit(plan->envelope, &deletion, source, sink);
+	add_envelope(plan, &plan->current, false);
+	if (plan->options->history)
+		add_envelope(plan, &plan->history, true);
+	lacking = envelope_lacks_placeholders(plan->current.envelope);
+	plan->lacks_placeholder = lacking ? projection_sources(projection, lacking) : NULL;
+}
 
-	insertion = *change;
-	insertion.op = OP_INSERT;
-	insertion.before = NULL;
-	insertion.rekeyed = change->before;
-	envelope_emit(plan->envelope, &insertion, source, sink);
+void
+plan_refuse(const Shape *shape, const Problem *problem)
+{
+	ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+			errmsg("cannot capture table %s", shape_qualified_name(shape)),
+			errdetail("%s", problem->detail), errhint("%s", problem->hint));
 }

@@ -1,31 +1,49 @@
-/* A table's plan: what becomes of its changes. It is built once, and again when anything changes.
- */
+/* A table's plan: what becomes of its changes. It is built once, and anew when anything changes. */
 #ifndef CDC_PLAN_H
 #define CDC_PLAN_H
 
-#include "catalog/pipeline.h"
 #include "format/envelope.h"
 #include "format/outbox_route.h"
+#include "rules/projection.h"
+#include "rules/row_filter.h"
+
+/* One way in which a table is published: as itself, or as its history. */
+typedef struct Rendition
+{
+	Projection *projection;
+
+	/* One of these, by the format. */
+	Envelope *envelope;
+	OutboxRoute *outbox;
+} Rendition;
 
 typedef struct TablePlan
 {
 	const Shape *shape;
 	const Options *options;
-	/* One of these, by the format. */
-	Envelope *envelope;
-	OutboxRoute *outbox;
+	ColumnVerdict *verdicts;
 
+	/* If this stops inserts, none of the rest is there. */
+	Problem *problem;
+
+	RowFilter *filter;
+	Rendition current;
+	Rendition history; /* all NULL without that option */
+
+	/* Indexes into the shape's columns. */
+	Bitmapset *published;
 	Bitmapset *lacks_placeholder;
 } TablePlan;
 
 extern Oid plan_table_of(Oid stored, const PipelineTable *rule);
-extern char *plan_topic(const char *schema_name, const char *table_name, const Options *options);
-extern Problem *plan_problem(const Shape *shape, const Options *options);
-extern void plan_refuse(const Shape *shape, const Problem *problem) __attribute__((noreturn));
-
-extern TablePlan *plan_create(const Shape *shape, const Options *options);
+extern char *plan_topic(const char *schema_name, const char *table_name, const Options *options,
+						bool of_history);
+extern bool plan_ignores(const Options *options, ChangeOp op);
 extern bool plan_skips(const Options *options, ChangeOp op);
-extern Bitmapset *plan_columns_to_fill(const TablePlan *plan, const Change *change);
-extern void plan_apply(const TablePlan *plan, const Change *change, Source *source, Sink *sink);
+
+extern TablePlan *plan_examine(const Pipeline *pipeline, const PipelineTable *rule, Relation table,
+							   Relation stored);
+extern void plan_complete(TablePlan *plan);
+extern void plan_refuse(const Shape *shape, const Problem *problem) __attribute__((noreturn));
 
 #endif

@@ -33,22 +33,24 @@ typedef struct Claim
 	char topic[MAX_TOPIC_LENGTH + 1]; /* with underscores for dots, as Kafka compares them */
 	Oid relid;
 	bool found;
+	bool of_history;
 } Claim;
 
 /* Returns false if the relation is gone, is not captured, or has no topic of its own. */
 static bool
-describe(const Pipeline *pipeline, Oid relid, Claim *result)
+describe(const Pipeline *pipeline, Oid relid, bool of_history, Claim *result)
 {
 	char *table_name = get_rel_name(relid);
 	char *schema_name = get_namespace_name(get_rel_namespace(relid));
 	PipelineTable rule;
 
 	if (!table_name || !schema_name || !coverage_find(pipeline, coverage_lineage(relid), &rule) ||
-		plan_table_of(relid, &rule) != relid)
+		plan_table_of(relid, &rule) != relid || rule.options->format == FORMAT_OUTBOX ||
+		(of_history && !rule.options->history))
 		return false;
 
-	*result = (Claim){.relid = relid, .found = rule.found};
-	strlcpy(result->topic, plan_topic(schema_name, table_name, rule.options),
+	*result = (Claim){.relid = relid, .found = rule.found, .of_history = of_history};
+	strlcpy(result->topic, plan_topic(schema_name, table_name, rule.options, of_history),
 			sizeof(result->topic));
 	for (char *dot = result->topic; (dot = strchr(dot, '.')) != NULL;)
 		*dot = '_';
@@ -56,18 +58,19 @@ describe(const Pipeline *pipeline, Oid relid, Claim *result)
 }
 
 static Problem *
-claim(TopicClaims *claims, Oid relid)
+claim_one(TopicClaims *claims, Oid relid, bool of_history)
 {
 	Claim mine;
 	Claim theirs;
 	Claim *entry;
 	bool taken;
 
-	if (!describe(claims->pipeline, relid, &mine))
+	if (!describe(claims->pipeline, relid, of_history, &mine))
 		return NULL;
 
 	entry = hash_search(claims->topics, mine.topic, HASH_ENTER, &taken);
-	if (taken && entry->relid != relid && describe(claims->pipeline, entry->relid, &theirs) &&
+	if (taken && entry->relid != relid &&
+		describe(claims->pipeline, entry->relid, entry->of_history, &theirs) &&
 		strcmp(theirs.topic, mine.topic) == 0)
 	{
 		if (theirs.found != mine.found ? mine.found : theirs.relid < relid)
@@ -82,6 +85,14 @@ claim(TopicClaims *claims, Oid relid)
 	}
 	*entry = mine;
 	return NULL;
+}
+
+static Problem *
+claim(TopicClaims *claims, Oid relid)
+{
+	Problem *problem = claim_one(claims, relid, false);
+
+	return problem ? problem : claim_one(claims, relid, true);
 }
 
 static void

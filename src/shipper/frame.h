@@ -65,7 +65,8 @@ typedef struct Span
 /* A key or a value. Many messages share a prefix, which therefore crosses the socket once. */
 typedef struct MessagePart
 {
-	uint32_t present;
+	uint16_t present;
+	uint16_t binary; /* not JSON */
 	Span prefix;
 	Span body;
 } MessagePart;
@@ -85,7 +86,8 @@ typedef struct Message
 	Span headers; /* pairs, of which the event id is the first */
 	MessagePart key;
 	MessagePart value;
-	uint32_t routing;
+	uint16_t routing;
+	uint16_t append_only; /* a later message of the same key must not replace it */
 } Message;
 
 typedef struct BatchTrailer

@@ -16,6 +16,17 @@ typedef enum ChangeOp
 	OP_READ = 'r',
 } ChangeOp;
 
+/* The last part of an event id: which of a change's messages it is. */
+typedef enum EventPart
+{
+	PART_FIRST = 0,
+	PART_TOMBSTONE = 1,
+	PART_NEW_KEY = 2,
+	PART_HISTORY = 3,
+	PART_HISTORY_NEW_KEY = 4,
+	PART_HEARTBEAT = 9,
+} EventPart;
+
 /* Indexed like the columns of the table's Shape. A column is a value, NULL or unavailable. */
 typedef struct Row
 {
@@ -27,7 +38,21 @@ typedef struct Row
 
 	/* An old row of which the WAL holds only the replica identity. */
 	bool identity_only;
+
+	/* In place of the values, in a row that is held back; see format/encoded_row.h. */
+	struct EncodedValue *encoded;
+	int nencoded;
 } Row;
+
+static inline Row *
+row_create(int ncolumns)
+{
+	Row *row = palloc0(sizeof(Row) + ncolumns * (sizeof(Datum) + sizeof(bool)));
+
+	row->values = (Datum *) (row + 1);
+	row->isnull = (bool *) (row->values + ncolumns);
+	return row;
+}
 
 /* What the changes of one transaction share. Rows that were read have no xid or position. */
 typedef struct Transaction
@@ -36,7 +61,7 @@ typedef struct Transaction
 	XLogRecPtr commit_lsn;
 	TimestampTz commit_time;
 	XLogRecPtr previous_end; /* of the last transaction that was sent */
-	const char *origin;
+	const char *origin;		 /* in UTF-8 */
 	XLogRecPtr origin_lsn;
 } Transaction;
 
@@ -52,6 +77,7 @@ typedef struct Change
 
 	XLogRecPtr lsn;
 	uint64 ordinal; /* within the transaction, from 1, counted before any filter */
+	EventPart part;
 } Change;
 
 #endif

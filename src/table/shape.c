@@ -6,6 +6,7 @@
 
 #include "access/htup_details.h"
 #include "catalog/pg_index.h"
+#include "optimizer/optimizer.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
@@ -17,12 +18,25 @@
 static char *
 default_expression(TupleDesc desc, Form_pg_attribute attribute)
 {
-	if (!attribute->atthasdef || attribute->attgenerated)
+	if (!attribute->atthasdef)
 		return NULL;
 	for (int i = 0; i < desc->constr->num_defval; i++)
 		if (desc->constr->defval[i].adnum == attribute->attnum)
 			return pstrdup(desc->constr->defval[i].adbin);
 	return NULL;
+}
+
+static Bitmapset *
+attnums_used_by(const char *expression)
+{
+	List *variables = pull_var_clause(stringToNode(expression), 0);
+	Bitmapset *attnums = NULL;
+	ListCell *cell;
+
+	foreach (cell, variables)
+		if (((Var *) lfirst(cell))->varattno > 0)
+			attnums = bms_add_member(attnums, ((Var *) lfirst(cell))->varattno);
+	return attnums;
 }
 
 static void
@@ -44,8 +58,12 @@ read_columns(Shape *shape, Relation table, Relation stored)
 		column->length = attribute->attlen;
 		column->by_value = attribute->attbyval;
 		column->not_null = compat_attribute_is_not_null(desc, i);
-		column->default_expression = default_expression(desc, attribute);
-		column->stored_attnum = attribute->attnum;
+		column->collation = attribute->attcollation;
+		if (attribute->attgenerated && attribute->atthasdef)
+			column->computed_from = attnums_used_by(default_expression(desc, attribute));
+		else
+			column->default_expression = default_expression(desc, attribute);
+		column->attnum = column->stored_attnum = attribute->attnum;
 		if (stored != table)
 			column->stored_attnum = get_attnum(RelationGetRelid(stored), column->name);
 		if (column->stored_attnum == InvalidAttrNumber)
@@ -208,6 +226,7 @@ shape_build(Relation table, Relation stored, List *key_columns)
 	shape->table_name = pstrdup(RelationGetRelationName(table));
 	shape->stored_name = quote_qualified_identifier(
 		get_namespace_name(RelationGetNamespace(stored)), RelationGetRelationName(stored));
+	shape->has_rows = stored->rd_rel->relkind != RELKIND_PARTITIONED_TABLE;
 	shape->full_identity = stored->rd_rel->relreplident == REPLICA_IDENTITY_FULL;
 
 	read_columns(shape, table, stored);
@@ -225,15 +244,6 @@ char *
 shape_qualified_name(const Shape *shape)
 {
 	return quote_qualified_identifier(shape->schema_name, shape->table_name);
-}
-
-Problem *
-problem_create(bool stops_inserts, const char *detail, const char *hint)
-{
-	Problem *problem = palloc(sizeof(Problem));
-
-	*problem = (Problem){stops_inserts, detail, hint};
-	return problem;
 }
 
 Problem *

@@ -2,19 +2,27 @@
 #ifndef CDC_SHAPE_H
 #define CDC_SHAPE_H
 
+#include "nodes/bitmapset.h"
 #include "nodes/pg_list.h"
 #include "utils/relcache.h"
+
+#include "table/problem.h"
 
 typedef struct Column
 {
 	char *name; /* in the server's encoding, like all names here */
 	Oid type;
 	int32 typmod;
+	Oid collation;
 	int16 length;
 	bool by_value;
 	bool not_null;
 	char *default_expression; /* a node tree, or NULL */
 
+	Bitmapset *computed_from; /* for a generated column, the attnums that it uses */
+	bool compressed;		  /* on its way to a stream */
+
+	AttrNumber attnum;
 	AttrNumber stored_attnum; /* in the relation that holds the rows */
 	bool in_identity;		  /* the WAL holds its old value */
 } Column;
@@ -24,6 +32,7 @@ typedef struct Shape
 	Oid relid;
 	char *schema_name;
 	char *table_name;
+	bool append_only; /* a later row does not replace an earlier one of the same key */
 
 	int ncolumns;
 	Column *columns;
@@ -32,6 +41,7 @@ typedef struct Shape
 
 	/* Of the relation that holds the rows: the table itself, or a partition of it. */
 	char *stored_name; /* qualified and quoted */
+	bool has_rows;	   /* it is not itself partitioned */
 	bool has_identity;
 	bool full_identity;
 
@@ -42,19 +52,10 @@ typedef struct Shape
 	const char *missing_key_column; /* one that was asked for */
 } Shape;
 
-/* Why a table cannot be captured as it is, in the sentences of an error's detail and hint. */
-typedef struct Problem
-{
-	bool stops_inserts; /* and not only updates and deletes */
-	const char *detail;
-	const char *hint;
-} Problem;
-
 extern Shape *shape_build(Relation table, Relation stored, List *key_columns);
 extern char *shape_qualified_name(const Shape *shape);
 extern int shape_find_typed_column(const Shape *shape, const char *name);
 
-extern Problem *problem_create(bool stops_inserts, const char *detail, const char *hint);
 extern Problem *shape_missing_column(const Shape *shape, const char *name, const char *option);
 extern Problem *shape_identity_problem(const Shape *shape);
 

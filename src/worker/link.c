@@ -85,7 +85,8 @@ link_start(Link *link, const Pipeline *pipeline)
 	*link = (Link){0};
 	initStringInfo(&link->input);
 	if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, sockets) != 0)
-		ereport(ERROR, errcode_for_socket_access(), errmsg("could not create a socket: %m"));
+		ereport(ERROR, errcode(ERRCODE_CONNECTION_FAILURE),
+				errmsg("could not create a socket: %m"));
 	(void) setsockopt(sockets[0], SOL_SOCKET, SO_SNDBUF, &buffer_size, sizeof(buffer_size));
 
 	error = spawn(&link->pid, path, sockets[1]);
@@ -95,7 +96,7 @@ link_start(Link *link, const Pipeline *pipeline)
 		link->pid = 0;
 		close(sockets[0]);
 		errno = error;
-		ereport(ERROR, errcode_for_file_access(), errmsg("could not run \"%s\": %m", path));
+		ereport(ERROR, errcode(ERRCODE_UNDEFINED_FILE), errmsg("could not run \"%s\": %m", path));
 	}
 	link->socket = sockets[0];
 	ReserveExternalFD();

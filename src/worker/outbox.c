@@ -51,6 +51,8 @@ static struct
 	Sink sink;
 	StringInfoData messages;
 	Batch filling;
+	Batch reached; /* by decoding; ahead of the batch while rows are held back */
+	const int64 *held_rows;
 	bool sealed; /* the sink's buffer is being written to the link */
 
 	List *in_flight;
@@ -84,7 +86,7 @@ outbox_open(RunId run, Link *link, Checkpoint start, void (*on_stall)(void))
 	outbox.run = run;
 	outbox.link = link;
 	outbox.on_stall = on_stall;
-	outbox.filling.checkpoint = start;
+	outbox.filling.checkpoint = outbox.reached.checkpoint = start;
 	outbox.slot_saved_at = GetCurrentTimestamp();
 	sink_init(&outbox.sink, add_message);
 	initStringInfo(&outbox.messages);
@@ -95,6 +97,12 @@ void
 outbox_set_limit(int bytes)
 {
 	outbox.limit = bytes;
+}
+
+void
+outbox_hold_back_while(const int64 *rows)
+{
+	outbox.held_rows = rows;
 }
 
 static void
@@ -215,8 +223,15 @@ static void
 seal(void)
 {
 	StringInfo buffer = &outbox.sink.buffer;
-	BatchTrailer trailer = {outbox.filling.checkpoint, outbox.filling.events};
+	BatchTrailer trailer;
 	MemoryContext outer;
+
+	if (*outbox.held_rows == 0)
+	{
+		outbox.filling.checkpoint = outbox.reached.checkpoint;
+		outbox.filling.complete_as_of = outbox.reached.complete_as_of;
+	}
+	trailer = (BatchTrailer){outbox.filling.checkpoint, outbox.filling.events};
 
 	/* With nothing to send, the position is as safe as the last batch that was sent. */
 	if (outbox.filling.events == 0)
@@ -270,6 +285,21 @@ outbox_flush(void)
 	}
 }
 
+void
+outbox_flush_if_full(void)
+{
+	if (outbox.sink.buffer.len >= BATCH_BYTES ||
+		weight(&outbox.filling) >= outbox.limit / MIN_BATCHES_IN_FLIGHT)
+		outbox_flush();
+}
+
+/* For a worker that is ending, and may have been in the middle of anything. */
+bool
+outbox_can_take_more(void)
+{
+	return outbox.link && outbox.link->pid != 0 && !outbox.sealed && !outbox.troubled;
+}
+
 bool
 outbox_is_troubled(void)
 {
@@ -287,32 +317,30 @@ date_first_event(TimestampTz commit_time)
 	outbox.dated = true;
 }
 
-/* Every message of this change, and of all before it, is in the sink. */
+/* Every message of this change, and of all before it, is in the sink or held back. */
 void
 outbox_reach_change(const Transaction *transaction, uint64 ordinal)
 {
-	outbox.filling.checkpoint.commit_lsn = transaction->commit_lsn;
-	outbox.filling.checkpoint.ordinal = ordinal;
+	outbox.reached.checkpoint.commit_lsn = transaction->commit_lsn;
+	outbox.reached.checkpoint.ordinal = ordinal;
 	outbox_reach_time(transaction->commit_time);
 	if (unlikely(!outbox.dated))
 		date_first_event(transaction->commit_time);
-	if (outbox.sink.buffer.len >= BATCH_BYTES ||
-		weight(&outbox.filling) >= outbox.limit / MIN_BATCHES_IN_FLIGHT)
-		outbox_flush();
+	outbox_flush_if_full();
 }
 
 /* Decoding is done with the WAL up to here. It starts out behind the slot's confirmed position. */
 void
 outbox_reach_position(XLogRecPtr lsn)
 {
-	outbox.filling.checkpoint.lsn = Max(outbox.filling.checkpoint.lsn, lsn);
+	outbox.reached.checkpoint.lsn = Max(outbox.reached.checkpoint.lsn, lsn);
 }
 
 /* Decoding is done with all that committed before this time. */
 void
 outbox_reach_time(TimestampTz time)
 {
-	outbox.filling.complete_as_of = Max(outbox.filling.complete_as_of, time);
+	outbox.reached.complete_as_of = Max(outbox.reached.complete_as_of, time);
 }
 
 /* For a worker that is ending, wherever it was: what is acknowledged now is not sent twice. */

@@ -11,11 +11,16 @@
 extern Sink *outbox_open(RunId run, Link *link, Checkpoint start, void (*on_stall)(void));
 extern void outbox_set_limit(int bytes);
 
+/* While this is not zero, the checkpoint stands still. */
+extern void outbox_hold_back_while(const int64 *rows);
+
 extern void outbox_reach_change(const Transaction *transaction, uint64 ordinal);
 extern void outbox_reach_position(XLogRecPtr lsn);
 extern void outbox_reach_time(TimestampTz time);
 
 extern void outbox_flush(void);
+extern void outbox_flush_if_full(void);
+extern bool outbox_can_take_more(void);
 extern bool outbox_is_troubled(void);
 extern void outbox_drain(long timeout_ms);
 

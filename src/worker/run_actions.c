@@ -75,10 +75,24 @@ static void
 stop_worker(const PendingAction *entry)
 {
 	const RunSlot *slot;
+	bool stopped = false;
 
 	run_lock(entry->run, true);
 	while (worker_ask_to_stop(entry->run))
+	{
 		progress_await(entry->run, worker_is_gone, NULL, STOP_POLL_MS);
+		stopped = true;
+	}
+
+	/* Its end was no fault, so the next worker need not wait. */
+	if (stopped)
+	{
+		Progress *progress = progress_lock(entry->run);
+
+		if (progress->outcome == OUTCOME_RETRY)
+			progress->outcome = OUTCOME_RESTART;
+		progress_unlock(progress);
+	}
 
 	slot = slot_of_run(entry->run);
 	if (entry->action == DROP_AT_COMMIT && slot && slot->active_pid != 0)
@@ -110,13 +124,19 @@ follow_transaction(XactEvent event, void *arg)
 
 	if (!run_actions_pending())
 		return;
-	if (event == XACT_EVENT_PRE_PREPARE)
-		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
-				errmsg("cannot PREPARE a transaction that has configured a pipeline"));
+	/* A pipeline's own DDL trigger must not keep the application from preparing. */
+	if (event == XACT_EVENT_PREPARE)
+		announce = InvalidSubTransactionId;
+	else if (event == XACT_EVENT_PRE_PREPARE && pending != NIL)
+		ereport(
+			ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+			errmsg(
+				"cannot PREPARE a transaction that has started, stopped or protected a pipeline"));
 	else if (event == XACT_EVENT_PRE_COMMIT)
 	{
 		foreach (cell, pending)
-			if (((PendingAction *) lfirst(cell))->action != DROP_AT_ABORT)
+			if (((PendingAction *) lfirst(cell))->action == STOP_AT_COMMIT ||
+				((PendingAction *) lfirst(cell))->action == DROP_AT_COMMIT)
 				stop_worker(lfirst(cell));
 	}
 	else if (event == XACT_EVENT_COMMIT)

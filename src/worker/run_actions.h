@@ -6,6 +6,7 @@
 
 typedef enum RunAction
 {
+	WAKE_AT_COMMIT, /* only the controller has to act */
 	STOP_AT_COMMIT,
 	DROP_AT_COMMIT, /* stops the worker as well */
 	DROP_AT_ABORT,

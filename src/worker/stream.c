@@ -1,8 +1,11 @@
 /* A worker's main loop: reads the WAL, and drives the output plugin into the outbox. */
 #include "postgres.h"
 
+#include "access/xact.h"
 #include "access/xlog.h"
 #include "access/xlogutils.h"
+#include "catalog/pg_control.h"
+#include "commands/dbcommands.h"
 #include "miscadmin.h"
 #include "nodes/makefuncs.h"
 #include "pgstat.h"
@@ -29,6 +32,8 @@
 static RunId run_id;
 static Link *shipper;
 static Sink *sink;
+static Compactor *compactor;
+static bool draining = false;
 static const Options *options;
 static StringInfo shipper_hello;
 static bool restarting = false;
@@ -132,6 +137,65 @@ send_heartbeat_if_due(TimestampTz now)
 	return interval;
 }
 
+static void
+after_compacted_change(void)
+{
+	if (!draining)
+		outbox_flush_if_full();
+}
+
+static void
+flush_compacted(void)
+{
+	if (compactor_held(compactor)->rows == 0)
+		return;
+	compactor_flush(compactor);
+	outbox_flush();
+}
+
+static void
+event_done(const Transaction *transaction, uint64 ordinal)
+{
+	const Held *held = compactor_held(compactor);
+
+	outbox_reach_change(transaction, ordinal);
+	if (held->rows >= options->flush_rows || held->bytes >= options->flush_bytes)
+		flush_compacted();
+}
+
+/* Returns the milliseconds until a flush is due. */
+static long
+flush_compacted_if_due(TimestampTz now)
+{
+	const Held *held = compactor_held(compactor);
+	long remaining = TimestampDifferenceMilliseconds(
+		now, TimestampTzPlusMilliseconds(held->since, options->flush_interval));
+
+	if (held->rows > 0 && remaining > 0)
+		return remaining;
+	flush_compacted();
+	return LONG_MAX;
+}
+
+/* cdc.wait() writes such a record, and waits for all that comes before it. */
+static bool
+asks_for_flush(XLogReaderState *record)
+{
+	return XLogRecGetRmid(record) == RM_XLOG_ID &&
+		   (XLogRecGetInfo(record) & ~XLR_INFO_MASK) == XLOG_NOOP;
+}
+
+void
+stream_drain(long timeout_ms)
+{
+	draining = true;
+	if (compactor == NULL)
+		return;
+	if (outbox_can_take_more() && !compactor_is_flushing(compactor))
+		compactor_flush(compactor);
+	outbox_drain(timeout_ms);
+}
+
 /* The server's own reader would poll every millisecond, and attend to nothing meanwhile. */
 static void
 wait_for_wal(XLogRecPtr wanted)
@@ -140,6 +204,7 @@ wait_for_wal(XLogRecPtr wanted)
 	{
 		TimestampTz now = GetCurrentTimestamp();
 		long until_heartbeat = send_heartbeat_if_due(now);
+		long until_flush = flush_compacted_if_due(now);
 		long timeout_ms;
 
 		if (GetFlushRecPtr(NULL) >= wanted)
@@ -153,7 +218,7 @@ wait_for_wal(XLogRecPtr wanted)
 
 		timeout_ms = wal_wait_begin(wanted);
 		if (timeout_ms > 0)
-			link_wait(shipper, Min(timeout_ms, until_heartbeat));
+			link_wait(shipper, Min(timeout_ms, Min(until_heartbeat, until_flush)));
 		wal_wait_end();
 		process_reload_settings();
 	}
@@ -195,7 +260,7 @@ begin_decoding(const Run *run)
 	CaptureHost host = {.resume_commit_lsn = start.commit_lsn,
 						.resume_ordinal = start.ordinal,
 						.count_change = count_change,
-						.event_done = outbox_reach_change,
+						.event_done = event_done,
 						.note_gap = note_gap,
 						.reloaded = take_configuration};
 	LogicalDecodingContext *context;
@@ -217,6 +282,12 @@ begin_decoding(const Run *run)
 	progress_unlock(progress);
 
 	host.sink = sink = outbox_open(run_id, shipper, start, restart_if_reconfigured);
+	StartTransactionCommand();
+	MemoryContextSwitchTo(TopMemoryContext);
+	host.compactor = compactor =
+		compactor_create(sink, get_database_name(MyDatabaseId), after_compacted_change);
+	CommitTransactionCommand();
+	outbox_hold_back_while(&compactor_held(compactor)->rows);
 	take_configuration(pipeline);
 	plugin_attach_host(context, &host);
 
@@ -245,6 +316,8 @@ stream_run(const Run *run, Link *link)
 		changes_seen = pg_atomic_read_u64(&shared->changes);
 		LogicalDecodingProcessRecord(context, context->reader);
 		outbox_reach_position(context->reader->EndRecPtr);
+		if (asks_for_flush(context->reader))
+			flush_compacted();
 		CHECK_FOR_INTERRUPTS();
 	}
 }

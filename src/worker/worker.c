@@ -16,7 +16,7 @@
 #include "utils/memutils.h"
 
 #include "compat.h"
-#include "worker/outbox.h"
+#include "table/problem.h"
 #include "worker/process.h"
 #include "worker/progress.h"
 #include "worker/shared.h"
@@ -59,7 +59,7 @@ worker_ask_to_stop(RunId stopped)
 static void
 drain(int code, Datum arg)
 {
-	outbox_drain(DRAIN_MS);
+	stream_drain(DRAIN_MS);
 	if (MyReplicationSlot && MyReplicationSlot->data.persistency == RS_PERSISTENT)
 		ReplicationSlotSave();
 }
@@ -158,17 +158,6 @@ work(void)
 	stream_run(run, &shipper);
 }
 
-/* These come from the data or the configuration, and would come again. */
-static bool
-is_lasting(const ErrorData *error)
-{
-	int category = ERRCODE_TO_CATEGORY(error->sqlerrcode);
-
-	return shipper.failure_is_lasting || category == ERRCODE_DATA_EXCEPTION ||
-		   category == ERRCODE_PROGRAM_LIMIT_EXCEEDED ||
-		   error->sqlerrcode == ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE;
-}
-
 static void
 note_failure(void)
 {
@@ -179,7 +168,8 @@ note_failure(void)
 	failure = psprintf("%s.%s%s%s%s", error->message, error->detail ? " " : "",
 					   error->detail ? error->detail : "", error->hint ? " " : "",
 					   error->hint ? error->hint : "");
-	if (outcome == OUTCOME_RETRY && is_lasting(error))
+	if (outcome == OUTCOME_RETRY &&
+		(shipper.failure_is_lasting || error_would_recur(error->sqlerrcode)))
 		outcome = OUTCOME_FAILED;
 }
 

@@ -29,17 +29,19 @@ typedef struct Topic
 	size_t length;
 	rd_kafka_topic_t *handle;
 	size_t number;
+	bool append_only;
 	int32_t partitions;
 	int64_t refreshed_at;
 
 	/* From its configuration, or what is safe to assume if we are not shown that. */
+	bool compacted;
 	bool needs_keys; /* a compacted topic refuses a null key */
 	size_t batch_limit;
 
 	size_t unsettled_bytes; /* see producer.c */
 } Topic;
 
-extern Topic *topic_open(const char *name, size_t length);
+extern Topic *topic_open(const Batch *batch, const Message *message);
 extern void topic_refresh(Topic *topic);
 
 #endif

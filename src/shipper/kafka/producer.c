@@ -16,7 +16,7 @@ static const struct
 	const char *hint;
 } lasting_refusals[] = {
 	{RD_KAFKA_RESP_ERR_MSG_SIZE_TOO_LARGE,
-	 "Raise the option kafka.message.max.bytes and the topic's max.message.bytes."},
+	 "Raise the option kafka.message.max.bytes and the topic's max.message.bytes, or compress the large column. For a logical message, the option logical_messages can be turned off."},
 	{RD_KAFKA_RESP_ERR_RECORD_LIST_TOO_LARGE,
 	 "Raise the topic's segment.bytes, or lower the option kafka.batch.size."},
 	{RD_KAFKA_RESP_ERR_INVALID_RECORD,
@@ -220,7 +220,7 @@ produce_in_runs(Batch *batch, size_t next)
 		size_t run;
 
 		if (topic == NULL || message->topic.offset != message[-1].topic.offset)
-			topic = topic_open(batch->data + message->topic.offset, message->topic.length);
+			topic = topic_open(batch, message);
 		*routed = (Routed){message, topic, choose_partition(batch, message, topic), NULL};
 		run = (topic->number + routed->partition + 1) % RUNS;
 		*(first[run] ? &last[run]->next : &first[run]) = routed;
@@ -249,8 +249,7 @@ destination_send(Batch *batch)
 	{
 		const Message *message = &batch->messages[next];
 
-		produce_to_all(batch, *message,
-					   topic_open(batch->data + message->topic.offset, message->topic.length));
+		produce_to_all(batch, *message, topic_open(batch, message));
 	}
 }
 

@@ -59,7 +59,7 @@ admin_result(rd_kafka_AdminOptions_t *options, rd_kafka_queue_t *queue)
 
 /* Returns why the topic could not be created, or NULL. */
 static const char *
-create_topic(const char *name)
+create_topic(const char *name, bool append_only)
 {
 	char error[ERROR_BYTES];
 	rd_kafka_NewTopic_t *request =
@@ -73,6 +73,8 @@ create_topic(const char *name)
 	if (request == NULL)
 		shipper_fail((Failure){.lasting = true},
 					 shipper_format("cannot create topic \"%s\": %s", name, error));
+	if (append_only)
+		rd_kafka_NewTopic_set_config(request, "cleanup.policy", "delete");
 	rd_kafka_CreateTopics(client, &request, 1, options, queue);
 	rd_kafka_NewTopic_destroy(request);
 	result = admin_result(options, queue);
@@ -108,7 +110,7 @@ take_configuration(Topic *topic, const rd_kafka_ConfigResource_t *described)
 		const char *value = rd_kafka_ConfigEntry_value(entries[i]);
 
 		if (strcmp(name, "cleanup.policy") == 0)
-			topic->needs_keys = strstr(value, "compact") != NULL;
+			topic->needs_keys = topic->compacted = strstr(value, "compact") != NULL;
 		else if (strcmp(name, "max.message.bytes") == 0)
 			topic->batch_limit = strtoul(value, NULL, 10);
 	}
@@ -178,22 +180,28 @@ topic_refresh(Topic *topic)
 			trouble = NULL;
 		else if (code != RD_KAFKA_RESP_ERR_UNKNOWN_TOPIC_OR_PART)
 			trouble = shipper_format("cannot use topic \"%s\": %s", name, rd_kafka_err2str(code));
-		else if ((trouble = create_topic(name)) == NULL)
+		else if ((trouble = create_topic(name, topic->append_only)) == NULL)
 			patient_until = shipper_milliseconds(CLOCK_MONOTONIC) + PROPAGATION_PATIENCE_MS;
 
 		shipper_trouble(trouble);
 		shipper_pause(trouble ? RETRY_MS : PROPAGATION_POLL_MS);
 	}
+	if (topic->append_only && topic->compacted)
+		shipper_fail(
+			(Failure){.lasting = true, .hint = "Set its cleanup.policy to delete."},
+			shipper_format("topic \"%s\" is compacted, and so would lose the history", name));
 	shipper_trouble(NULL);
 	topic->refreshed_at = shipper_milliseconds(CLOCK_MONOTONIC);
 }
 
 /* The topic is never freed. */
 Topic *
-topic_open(const char *name, size_t length)
+topic_open(const Batch *batch, const Message *message)
 {
 	static size_t count;
-	Topic wanted = {.name = name, .length = length};
+	const char *name = batch->data + message->topic.offset;
+	size_t length = message->topic.length;
+	Topic wanted = {.name = name, .length = length, .append_only = message->append_only};
 	Topic **found = tfind(&wanted, &known_topics, compare_topics);
 	Topic *topic;
 

@@ -12,7 +12,7 @@
 #include "lib/stringinfo.h"
 #include "mb/pg_wchar.h"
 
-#include "table/utf8.h"
+#include "catalog/utf8.h"
 
 #define CHUNK_BYTES 8192
 

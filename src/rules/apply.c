@@ -1,0 +1,159 @@
+/* Puts one change through its table's plan: filter, split, project, and on to the format. */
+#include "postgres.h"
+
+#include "utils/datum.h"
+
+#include "rules/apply.h"
+
+static bool
+column_changed(const Shape *shape, int index, const Row *before, const Row *after)
+{
+	const Column *column = &shape->columns[index];
+
+	if (before->isnull[index] || after->isnull[index])
+		return before->isnull[index] != after->isnull[index];
+	return !datum_image_eq(before->values[index], after->values[index], column->by_value,
+						   column->length);
+}
+
+static bool
+key_changed(const Shape *shape, const Change *change)
+{
+	for (int k = 0; change->before && change->after && k < shape->nkeys; k++)
+		if (shape->columns[shape->keys[k]].in_identity &&
+			column_changed(shape, shape->keys[k], change->before, change->after))
+			return true;
+	return false;
+}
+
+static bool
+is_needless_update(const TablePlan *plan, const Change *change)
+{
+	if (!(plan->options->skip & SKIP_UNCHANGED) || change->op != OP_UPDATE ||
+		!plan->shape->full_identity)
+		return false;
+	for (int i = bms_next_member(plan->published, -1); i >= 0;
+		 i = bms_next_member(plan->published, i))
+		if (column_changed(plan->shape, i, change->before, change->after))
+			return false;
+	return true;
+}
+
+/* Of the new row's unavailable columns, those for which a placeholder will not do. */
+Bitmapset *
+plan_columns_to_fill(const TablePlan *plan, const Change *change)
+{
+	/* A history's row stands alone. So does one that is new to consumers, by key or by filter. */
+	bool all = plan->options->toast == TOAST_FILL || plan->options->history ||
+			   (plan->filter && change->before) || key_changed(plan->shape, change);
+
+	return bms_intersect(change->after->unavailable,
+						 all ? plan->published : plan->lacks_placeholder);
+}
+
+static void
+publish_current(const TablePlan *plan, const Change *change, const Outlet *outlet)
+{
+	const Rendition *current = &plan->current;
+	const Source *source = outlet->source;
+	Change sent = *change;
+
+	sent.before = projection_apply(current->projection, change->before, change, source, false);
+	sent.after = projection_apply(current->projection, change->after, change, source, false);
+	sent.rekeyed = projection_apply(current->projection, change->rekeyed, change, source, false);
+	if (change->op == OP_DELETE && plan->options->soft_delete && change->before)
+	{
+		sent.op = OP_UPDATE;
+		sent.after = projection_apply(current->projection, change->before, change, source, true);
+	}
+
+	if (current->outbox)
+		outbox_route_emit(current->outbox, &sent, outlet->source, outlet->sink);
+	else if (!plan->options->compaction || outlet->compactor == NULL || plan->shape->nkeys == 0)
+		envelope_emit(current->envelope, &sent, outlet->source, outlet->sink);
+	else if (sent.op != OP_TRUNCATE)
+		compactor_add(outlet->compactor, current->envelope, &sent, source->transaction);
+	else
+	{
+		compactor_flush(outlet->compactor);
+		envelope_emit(current->envelope, &sent, outlet->source, outlet->sink);
+	}
+}
+
+/* Whatever the change was, it is an insert into the history. */
+static void
+publish_history(const TablePlan *plan, Change change, const Outlet *outlet)
+{
+	const Row *row = change.after ? change.after : change.before;
+	Change appended = {.op = change.op == OP_READ ? OP_READ : OP_INSERT,
+					   .lsn = change.lsn,
+					   .ordinal = change.ordinal};
+
+	if (row == NULL)
+	{
+		Row *empty = row_create(plan->shape->ncolumns);
+
+		memset(empty->isnull, true, plan->shape->ncolumns * sizeof(bool));
+		row = empty;
+	}
+	appended.part = change.part = change.part == PART_NEW_KEY ? PART_HISTORY_NEW_KEY : PART_HISTORY;
+	appended.after =
+		projection_apply(plan->history.projection, row, &change, outlet->source, false);
+	envelope_emit(plan->history.envelope, &appended, outlet->source, outlet->sink);
+}
+
+/*
+ * An update that changes the key, or moves its row into or out of the filter, is a delete or an
+ * insert to consumers, or both. Returns how many changes there are.
+ */
+static int
+split(const TablePlan *plan, const Change *change, Change *parts)
+{
+	bool rekeyed = key_changed(plan->shape, change);
+	bool was_in = true;
+	bool is_in = true;
+	int count = 0;
+
+	/* Without an old row, the identity has not changed, and the filter's columns are in that. */
+	if (plan->filter && change->after)
+		was_in = is_in = row_filter_passes(plan->filter, change->after);
+	if (plan->filter && change->before)
+		was_in = row_filter_passes(plan->filter, change->before);
+	if (change->after == NULL)
+		is_in = was_in;
+
+	if (was_in == is_in && !rekeyed)
+	{
+		parts[0] = *change;
+		return is_in && !is_needless_update(plan, change);
+	}
+	if (was_in)
+		parts[count++] = (Change){.op = OP_DELETE,
+								  .before = change->before,
+								  .rekeyed = is_in ? change->after : NULL,
+								  .lsn = change->lsn,
+								  .ordinal = change->ordinal};
+	if (is_in)
+		parts[count++] = (Change){.op = OP_INSERT,
+								  .after = change->after,
+								  .rekeyed = was_in ? change->before : NULL,
+								  .lsn = change->lsn,
+								  .ordinal = change->ordinal,
+								  .part = was_in ? PART_NEW_KEY : PART_FIRST};
+	return count;
+}
+
+/* Leaks into the current memory context. */
+void
+plan_apply(const TablePlan *plan, const Change *change, const Outlet *outlet)
+{
+	Change parts[2];
+	int count = split(plan, change, parts);
+
+	/* Who skips deletes gets none at all. An insert that an update became must arrive, though. */
+	for (int i = 0; i < count && !plan_skips(plan->options, change->op); i++)
+		if (parts[i].op != OP_DELETE || !plan_skips(plan->options, OP_DELETE))
+			publish_current(plan, &parts[i], outlet);
+	for (int i = 0; i < count && plan->history.envelope; i++)
+		publish_history(plan, parts[i], outlet);
+}

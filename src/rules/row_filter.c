@@ -1,0 +1,251 @@
+/*
+ * The condition that a table's rows must meet to be sent.
+ *
+ * It runs during decoding, where no table can be read and the answer must be the same on replay. So
+ * it may call only immutable functions, and of those only the server's own and ones written in C.
+ */
+#include "postgres.h"
+
+#include "access/htup_details.h"
+#include "access/transam.h"
+#include "access/xact.h"
+#include "catalog/namespace.h"
+#include "catalog/pg_language.h"
+#include "catalog/pg_proc.h"
+#include "catalog/pg_type.h"
+#include "executor/executor.h"
+#include "nodes/nodeFuncs.h"
+#include "optimizer/optimizer.h"
+#include "parser/parse_coerce.h"
+#include "parser/parse_collate.h"
+#include "parser/parse_expr.h"
+#include "parser/parser.h"
+#include "utils/builtins.h"
+#include "utils/guc.h"
+#include "utils/lsyscache.h"
+#include "utils/resowner.h"
+#include "utils/syscache.h"
+
+#include "format/settings.h"
+#include "rules/row_filter.h"
+
+struct RowFilter
+{
+	const Shape *shape;
+	Bitmapset *columns;
+	ExprState *expression;
+	ExprContext *context; /* its parameters are the columns */
+};
+
+static void refuse(const char *why) __attribute__((noreturn));
+
+static void
+refuse(const char *why)
+{
+	ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED), errmsg("%s", why));
+}
+
+/* A column becomes a parameter, so the table itself is never opened. */
+static Node *
+resolve_column(ParseState *parser, ColumnRef *reference)
+{
+	RowFilter *filter = parser->p_ref_hook_state;
+	Node *name = llast(reference->fields);
+	int index = list_length(reference->fields) == 1 && IsA(name, String)
+					? shape_find_typed_column(filter->shape, strVal(name))
+					: -1;
+	Param *parameter = makeNode(Param);
+
+	if (index < 0)
+		refuse(psprintf("there is no column \"%s\"", NameListToString(reference->fields)));
+	filter->columns = bms_add_member(filter->columns, index);
+	parameter->paramkind = PARAM_EXTERN;
+	parameter->paramid = index + 1;
+	parameter->paramtype = filter->shape->columns[index].type;
+	parameter->paramtypmod = filter->shape->columns[index].typmod;
+	parameter->paramcollid = filter->shape->columns[index].collation;
+	parameter->location = reference->location;
+	return (Node *) parameter;
+}
+
+static bool
+has_subquery(Node *node, void *context)
+{
+	return node && (IsA(node, SubLink) || raw_expression_tree_walker(node, has_subquery, context));
+}
+
+/* The parser takes an expression as the rest of a SELECT, which must have nothing more. */
+static Node *
+parse_condition(const char *condition)
+{
+	RawStmt *raw = linitial(raw_parser(condition, RAW_PARSE_PLPGSQL_EXPR));
+	SelectStmt *select = castNode(SelectStmt, raw->stmt);
+	SelectStmt *bare = makeNode(SelectStmt);
+	ResTarget *target = list_length(select->targetList) == 1 ? linitial(select->targetList) : NULL;
+
+	bare->targetList = select->targetList;
+	bare->limitOption = select->limitOption;
+	if (target == NULL || target->name || !equal(select, bare))
+		refuse("it is not one expression");
+	if (has_subquery(target->val, NULL))
+		refuse("it has a subquery");
+	return target->val;
+}
+
+static bool
+is_users_code(Oid function, void *context)
+{
+	HeapTuple tuple;
+	Oid language;
+
+	if (function < FirstNormalObjectId)
+		return false;
+	tuple = SearchSysCache1(PROCOID, ObjectIdGetDatum(function));
+	if (!HeapTupleIsValid(tuple))
+		elog(ERROR, "cache lookup failed for function %u", function);
+	language = ((Form_pg_proc) GETSTRUCT(tuple))->prolang;
+	ReleaseSysCache(tuple);
+	return language != ClanguageId && language != INTERNALlanguageId;
+}
+
+/* A domain's constraints can call anything. */
+static bool
+runs_users_code(Node *node, void *context)
+{
+	return node &&
+		   (IsA(node, CoerceToDomain) || check_functions_in_node(node, is_users_code, NULL) ||
+			expression_tree_walker(node, runs_users_code, context));
+}
+
+/* The operators of a type such as citext are in its schema. Without it, text's would apply. */
+static void
+search_schemas_of_types(const Shape *shape)
+{
+	StringInfo path = makeStringInfo();
+
+	appendStringInfoString(path, "pg_catalog");
+	for (int i = 0; i < shape->ncolumns; i++)
+		if (shape->columns[i].type >= FirstNormalObjectId)
+			appendStringInfo(path, ",%s",
+							 quote_identifier(get_namespace_name(GetSysCacheOid1(
+								 TYPEOID, Anum_pg_type_typnamespace,
+								 ObjectIdGetDatum(getBaseType(shape->columns[i].type))))));
+	appendStringInfoString(path, ",pg_temp");
+	set_config_option("search_path", path->data, PGC_SUSET, PGC_S_SESSION, GUC_ACTION_SAVE, true, 0,
+					  false);
+}
+
+static void
+compile(RowFilter *filter, const char *condition)
+{
+	ParseState *parser = make_parsestate(NULL);
+	int level = NewGUCNestLevel();
+	Node *node;
+
+	search_schemas_of_types(filter->shape);
+	parser->p_sourcetext = condition;
+	parser->p_pre_columnref_hook = resolve_column;
+	parser->p_ref_hook_state = filter;
+	node = transformExpr(parser, parse_condition(condition), EXPR_KIND_WHERE);
+	node = coerce_to_boolean(parser, node, "row_filter");
+	assign_expr_collations(parser, node);
+	AtEOXact_GUC(true, level);
+
+	if (runs_users_code(node, NULL))
+		refuse(
+			"it calls a function that is neither built in nor written in C, or casts to a domain");
+	node = (Node *) expression_planner((Expr *) node);
+	if (contain_mutable_functions(node))
+		refuse("it is not immutable");
+
+	filter->expression = ExecInitExpr((Expr *) node, NULL);
+	filter->context = CreateStandaloneExprContext();
+	filter->context->ecxt_param_list_info = makeParamList(filter->shape->ncolumns);
+	for (int i = 0; i < filter->shape->ncolumns; i++)
+		filter->context->ecxt_param_list_info->params[i] =
+			(ParamExternData){.isnull = true, .ptype = filter->shape->columns[i].type};
+}
+
+/* Returns NULL, and sets the problem, if the condition does not suit the table. */
+RowFilter *
+row_filter_create(const Shape *shape, const char *condition, Problem **problem)
+{
+	RowFilter *filter = palloc0(sizeof(RowFilter));
+	MemoryContext memory = CurrentMemoryContext;
+	ResourceOwner owner = CurrentResourceOwner;
+	ErrorData *volatile error = NULL;
+
+	filter->shape = shape;
+	settings_pin();
+	BeginInternalSubTransaction(NULL);
+	MemoryContextSwitchTo(memory);
+	PG_TRY();
+	{
+		compile(filter, condition);
+		ReleaseCurrentSubTransaction();
+	}
+	PG_CATCH();
+	{
+		MemoryContextSwitchTo(memory);
+		error = CopyErrorData();
+		FlushErrorState();
+		RollbackAndReleaseCurrentSubTransaction();
+	}
+	PG_END_TRY();
+	MemoryContextSwitchTo(memory);
+	CurrentResourceOwner = owner;
+
+	if (error == NULL)
+		return filter;
+	if (!error_would_recur(error->sqlerrcode))
+		ReThrowError(error);
+	*problem = problem_create(true, psprintf("Its row_filter cannot be used: %s.", error->message),
+							  "Give one immutable condition on the table's columns.");
+	return NULL;
+}
+
+const Bitmapset *
+row_filter_columns(const RowFilter *filter)
+{
+	return filter->columns;
+}
+
+/* As in WHERE, a null result is false. */
+bool
+row_filter_passes(RowFilter *filter, const Row *row)
+{
+	ParamExternData *parameters = filter->context->ecxt_param_list_info->params;
+	MemoryContext memory = CurrentMemoryContext;
+	volatile bool passes = false;
+
+	for (int i = bms_next_member(filter->columns, -1); i >= 0;
+		 i = bms_next_member(filter->columns, i))
+	{
+		parameters[i].value = row->values[i];
+		parameters[i].isnull = row->isnull[i];
+	}
+
+	PG_TRY();
+	{
+		bool isnull;
+
+		passes =
+			DatumGetBool(ExecEvalExpr(filter->expression, filter->context, &isnull)) && !isnull;
+	}
+	PG_CATCH();
+	{
+		int code = geterrcode();
+
+		/* The server's own message could quote a protected value. */
+		if (!error_would_recur(code))
+			PG_RE_THROW();
+		MemoryContextSwitchTo(memory);
+		FlushErrorState();
+		ereport(ERROR, errcode(code),
+				errmsg("the row_filter of table %s fails on a row, with SQLSTATE %s",
+					   shape_qualified_name(filter->shape), unpack_sql_state(code)),
+				errhint("Give a condition that works for every row."));
+	}
+	PG_END_TRY();
+	return passes;
+}
