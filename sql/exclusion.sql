@@ -60,8 +60,16 @@ INSERT INTO staging.other VALUES (1);
 SELECT topic, after FROM test.sent();
 SELECT tbl, state, problem, fix FROM cdc.table_status WHERE state = 'HELD';
 SELECT * FROM cdc.preview('p', 'staging.cards_new');
+SELECT cdc.set_table_option('p', 'staging.cards_new', 'history', true);
+SELECT cdc.compress_columns('p', 'staging.cards_new', '{PAN}');
 SELECT cdc.add_table('p', 'staging.cards_new', exclude => '{PAN}');
 INSERT INTO staging.cards_new VALUES (2, 'secret');
+SELECT topic, after FROM test.sent();
+-- Protecting each such column releases it too.
+CREATE TABLE staging.both (id int PRIMARY KEY, pan text, iban text);
+SELECT cdc.exclude_columns('p', 'staging.both', '{pan}');
+SELECT cdc.exclude_columns('p', 'staging.both', '{pan,iban}');
+INSERT INTO staging.both VALUES (1, 'secret', 'secret');
 SELECT topic, after FROM test.sent();
 SELECT cdc.remove_schema('p', 'staging');
 
@@ -80,5 +88,5 @@ SELECT cdc.set_table_option('p', 'cards', 'key_columns', 'pan');
 SELECT cdc.exclude_columns('p', 'staging.other', '{id}');
 
 SELECT cdc.drop_pipeline('p'), pg_drop_replication_slot('regress');
-DROP TABLE people, accounts, cards, staging.cards_new, staging.other;
+DROP TABLE people, accounts, cards, staging.cards_new, staging.both, staging.other;
 DROP SCHEMA staging;

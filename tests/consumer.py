@@ -1,5 +1,6 @@
 """What a consumer makes of a topic."""
 
+import json
 from collections import defaultdict
 
 
@@ -13,5 +14,8 @@ def replay(records):
         elif record.value["op"] == "t":
             rows.clear()
         else:
-            rows[record.key_text] = record.value["after"]
+            row = rows[record.key_text] = rows.get(record.key_text, {}).copy()
+            unavailable = json.loads(record.headers.get("__cdc.unavailable", "[]"))
+            row.update((name, value) for name, value in record.value["after"].items()
+                       if name not in unavailable or name not in row)
     return [row for rows in partitions.values() for row in rows.values()]

@@ -9,7 +9,7 @@ CREATE TABLE cdc._pipeline (
 );
 
 CREATE TABLE cdc._table (
-    pipeline text COLLATE "C" REFERENCES cdc._pipeline ON DELETE CASCADE,
+    pipeline text COLLATE "C",
     tbl regclass,
     options jsonb NOT NULL DEFAULT '{}',
     -- As of when it was added: to name it once it is dropped, and to find colliding topics fast.
@@ -30,14 +30,13 @@ CREATE TABLE cdc._column (
     rule text CHECK (rule IN ('include', 'plain', 'compress', 'encrypt', 'hash', 'exclude')),
     name text COLLATE "C",
     attnums int2[] NOT NULL,
-    PRIMARY KEY (pipeline, tbl, rule, name),
-    FOREIGN KEY (pipeline, tbl) REFERENCES cdc._table ON DELETE CASCADE
+    PRIMARY KEY (pipeline, tbl, rule, name)
 );
 CREATE INDEX ON cdc._column (tbl);
 
 -- Names of protected columns. They outlast their tables, until a column of that name is reset.
 CREATE TABLE cdc._protected_name (
-    pipeline text COLLATE "C" REFERENCES cdc._pipeline ON DELETE CASCADE,
+    pipeline text COLLATE "C",
     name text COLLATE "C",
     PRIMARY KEY (pipeline, name)
 );
@@ -54,7 +53,7 @@ CREATE VIEW cdc._protected_column AS
 CREATE TYPE cdc._fault AS (tbl regclass, detail text, hint text);
 
 CREATE TABLE cdc._schema (
-    pipeline text COLLATE "C" REFERENCES cdc._pipeline ON DELETE CASCADE,
+    pipeline text COLLATE "C",
     name text COLLATE "C",
     except_names text[] NOT NULL DEFAULT '{}',
     PRIMARY KEY (pipeline, name)
@@ -64,9 +63,27 @@ CREATE TABLE cdc._exception (
     pipeline text COLLATE "C",
     schema text COLLATE "C" NOT NULL,
     tbl regclass,
-    PRIMARY KEY (pipeline, tbl),
-    FOREIGN KEY (pipeline, schema) REFERENCES cdc._schema ON DELETE CASCADE
+    PRIMARY KEY (pipeline, tbl)
 );
+
+-- The tables above have no foreign keys, since a parallel pg_restore fills them in any order, and
+-- would then restore a table without its column rules. This does the cascading instead.
+CREATE FUNCTION cdc._cascade() RETURNS trigger
+LANGUAGE plpgsql AS $$
+BEGIN
+    CASE TG_TABLE_NAME
+    WHEN '_pipeline' THEN
+        DELETE FROM cdc._table WHERE pipeline = OLD.name;
+        DELETE FROM cdc._schema WHERE pipeline = OLD.name;
+        DELETE FROM cdc._protected_name WHERE pipeline = OLD.name;
+    WHEN '_table' THEN
+        DELETE FROM cdc._column WHERE pipeline = OLD.pipeline AND tbl = OLD.tbl;
+    WHEN '_schema' THEN
+        DELETE FROM cdc._exception WHERE pipeline = OLD.pipeline AND schema = OLD.name;
+    END CASE;
+    RETURN NULL;
+END
+$$;
 
 -- A dropped table would be dumped as a bare OID, which may be another table's after a restore.
 SELECT pg_extension_config_dump('cdc._pipeline', '');
@@ -147,6 +164,11 @@ BEGIN
         EXECUTE format('CREATE TRIGGER changed AFTER INSERT OR UPDATE OR DELETE ON cdc.%I '
                        'FOR EACH ROW EXECUTE FUNCTION cdc._configuration_changed()', stored);
         EXECUTE format('ALTER TABLE cdc.%I ENABLE ALWAYS TRIGGER changed', stored);
+    END LOOP;
+    FOREACH stored IN ARRAY '{_pipeline,_table,_schema}'::text[] LOOP
+        EXECUTE format('CREATE TRIGGER cascade AFTER DELETE ON cdc.%I '
+                       'FOR EACH ROW EXECUTE FUNCTION cdc._cascade()', stored);
+        EXECUTE format('ALTER TABLE cdc.%I ENABLE ALWAYS TRIGGER cascade', stored);
     END LOOP;
 END
 $$;

@@ -130,13 +130,14 @@ DECLARE
     merged jsonb;
     key text;
     before cdc._fault[];
+    held_fix text;
     had_history boolean;
 BEGIN
     PERFORM cdc._lock_pipeline(pipeline), cdc._require('tbl', tbl IS NOT NULL);
     SELECT t.options INTO stored FROM cdc._table t WHERE t.pipeline = pipeline AND t.tbl = tbl;
     IF stored IS NULL AND NOT adding THEN
         PERFORM cdc._is_added(pipeline, tbl);
-        PERFORM cdc._refuse_table(tbl, i.problem, i.fix)
+        SELECT i.fix INTO held_fix
         FROM cdc._inspect_table(pipeline, tbl) i WHERE i.awaits_adding;
     ELSIF stored IS NULL THEN
         PERFORM cdc._refuse_wrong_kind(tbl);
@@ -161,6 +162,13 @@ BEGIN
     WHERE t.pipeline = pipeline AND t.tbl = tbl AND (t.options, t.topic_key) <> (merged, key);
     PERFORM cdc._change_rules(pipeline, tbl, rules) WHERE rules <> '{}';
     PERFORM cdc._refuse_new_faults(before, cdc._faults(pipeline, tbl, key));
+
+    -- Only add_table() can release a held table's column that is named like a protected one.
+    PERFORM cdc._refuse_table(tbl,
+        format('Its column "%s" is named like one that the pipeline protects.', c.name), held_fix)
+    FROM cdc._inspect_columns(pipeline, tbl) c
+    JOIN cdc._protected_name n ON lower(n.name) = lower(c.name COLLATE "C")
+    WHERE held_fix IS NOT NULL AND n.pipeline = pipeline AND c.rule IN ('plain', 'compress');
 
     IF NOT had_history AND merged @> '{"history": "on"}' AND EXISTS (
         SELECT FROM pg_class c WHERE c.relkind = 'r' AND c.relreplident <> 'f'

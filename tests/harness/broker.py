@@ -8,7 +8,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from .system import SCRIPTS, provided_path, run
+from confluent_kafka import OFFSET_BEGINNING, Consumer, KafkaError, TopicPartition
+
+from .system import PATIENCE, SCRIPTS, provided_path, run
 
 
 @dataclass
@@ -70,6 +72,25 @@ class Broker(ABC):
         """Every record, in order within each partition."""
         lines = self._kcat("-C", "-t", topic, "-e", "-J", "-X", "fetch.wait.max.ms=10")
         return [_record(json.loads(line)) for line in lines.splitlines()]
+
+    def raw(self, prefix: str) -> list[Any]:
+        """Every message of the topics with this prefix, as confluent_kafka gives it."""
+        consumer = Consumer({"bootstrap.servers": self.address, "group.id": "tests",
+                             "enable.partition.eof": True, "enable.auto.commit": False,
+                             "fetch.wait.max.ms": 10})
+        places = [TopicPartition(name, partition, OFFSET_BEGINNING)
+                  for name, topic in consumer.list_topics(timeout=PATIENCE).topics.items()
+                  if name.startswith(prefix) for partition in topic.partitions]
+        consumer.assign(places)
+        messages, ended = [], set()
+        while len(ended) < len(places):
+            message = consumer.poll(PATIENCE)
+            if message.error() is None:
+                messages.append(message)
+            elif message.error().code() == KafkaError._PARTITION_EOF:
+                ended.add((message.topic(), message.partition()))
+        consumer.close()
+        return messages
 
 
 class EmbeddedBroker(Broker):
