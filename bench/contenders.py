@@ -1,6 +1,7 @@
 """The ways to drain a backlog that the benchmark compares."""
 
 from abc import ABC, abstractmethod
+from functools import partial
 
 from harness.broker import Broker
 from harness.pipeline import Pipeline
@@ -70,10 +71,15 @@ class Pgoutput(Contender):
 class CdcDecoder(Contender):
     """The time includes starting the worker and the shipper, and creating the topics."""
 
-    def __init__(self, db: Database, tables: list[str], broker: Broker, schemas: str) -> None:
-        self.name = f"cdc_decoder, schemas {schemas}"
+    def __init__(self, db: Database, tables: list[str], broker: Broker, label: str,
+                 rules: dict[str, str] | None = None, **options: str) -> None:
+        self.name = f"cdc_decoder, {label}"
         self.tables = tables
-        self.pipeline = Pipeline(db, broker, *tables, schemas=schemas)
+        self.pipeline = Pipeline(db, broker, *tables, **options)
+        self.pipeline.call("set_hash_salt", "salt")
+        self.pipeline.call("set_encryption_key", db.value("SELECT cdc.generate_encryption_key()"))
+        for rule, column in (rules or {}).items():
+            self.pipeline.call(f"{rule}_columns", tables[0], f"{{{column}}}")
         self.pipeline.call("pause")
 
     def drain(self, end: str) -> None:
@@ -89,6 +95,17 @@ class CdcDecoder(Contender):
 BASELINE = Pgoutput.name
 
 
-def line_up(db: Database, tables: list[str], broker: Broker) -> list[Contender]:
-    return [NullPlugin(db), Pgoutput(db, tables),
-            CdcDecoder(db, tables, broker, "off"), CdcDecoder(db, tables, broker, "on")]
+RULES = {"exclude": "email", "hash": "email", "encrypt": "email", "compress": "details"}
+OPTIONS = {"message_compression": "gzip", "history": "on", "row_filter": "id > 0",
+           "system_columns": "all", "compaction": "on"}
+
+
+def line_up(db: Database, tables: list[str], broker: Broker, features: bool) -> list[Contender]:
+    ours = partial(CdcDecoder, db, tables, broker)
+    common = [Pgoutput(db, tables), ours("schemas off", schemas="off")]
+    if not features:
+        return [NullPlugin(db), *common, ours("schemas on", schemas="on")]
+    return [*common,
+            *(ours(f"{rule} {column}", {rule: column}, schemas="off")
+              for rule, column in RULES.items()),
+            *(ours(name, None, schemas="off", **{name: value}) for name, value in OPTIONS.items())]

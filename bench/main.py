@@ -17,7 +17,7 @@ from workloads import WORKLOADS, Workload
 
 # Keep the server's own housekeeping out of the timed part.
 SETTINGS = {"autovacuum": "off", "max_wal_size": "16GB", "checkpoint_timeout": "1h",
-            "synchronous_commit": "off"}
+            "synchronous_commit": "off", "max_replication_slots": "20"}
 
 # A new broker takes this long to have its code compiled.
 KAFKA_WARM_UP_ROUNDS = 3
@@ -34,21 +34,23 @@ def parse_arguments() -> argparse.Namespace:
                                      formatter_class=argparse.ArgumentDefaultsHelpFormatter)
     parser.add_argument("--kafka", action="store_true",
                         help="deliver to a real Kafka, not to the embedded broker")
+    parser.add_argument("--features", action="store_true",
+                        help="time each column rule and row option, with schemas off")
     parser.add_argument("--rows", type=positive, default=1_000_000, help="size of the backlog")
     parser.add_argument("--rounds", type=positive, default=5, help="drains by each contender")
     parser.add_argument("--workload", choices=WORKLOADS, default="inserts", help="its contents")
     return parser.parse_args()
 
 
-def run_round(number: int, workload: Workload, rows: int,
-              broker: Broker) -> Iterator[tuple[str, float]]:
+def run_round(number: int, workload: Workload, rows: int, broker: Broker,
+              features: bool) -> Iterator[tuple[str, float]]:
     """Write a backlog on a new server, and yield each contender's name and seconds."""
     with closing(Server(**SETTINGS)) as server:
         server.allow_plugins(*PLUGINS)
         db = server.create_database("bench")
         for table, columns in workload.tables.items():
             db.sql(f"CREATE TABLE {table} ({columns})")
-        contenders = line_up(db, list(workload.tables), broker)
+        contenders = line_up(db, list(workload.tables), broker, features)
         workload.write(db, rows)
         db.sql("CHECKPOINT")
         end = db.wal_position()
@@ -81,7 +83,8 @@ def main() -> None:
     broker = Kafka(provided_path("CDC_SCRATCH") / "kafka") if arguments.kafka else EmbeddedBroker()
     with closing(broker):
         for number in range(-KAFKA_WARM_UP_ROUNDS if arguments.kafka else 0, arguments.rounds):
-            for name, seconds in run_round(number, workload, arguments.rows, broker):
+            for name, seconds in run_round(number, workload, arguments.rows, broker,
+                                           arguments.features):
                 label = f"round {number + 1}" if number >= 0 else "warming up"
                 print(f"{label}: {name}: {seconds:.2f} s", file=sys.stderr)
                 if number >= 0:

@@ -84,7 +84,18 @@ CALL pg_temp.configure('{"row_filter": "qty > 1"}');
 SELECT cdc.remove_table('p', 'crates'), cdc.add_table('p', 'crates', history => true, options => '{"row_filter": "id = 1"}');
 :write :messages
 
+-- An update from before the table was fit for soft deletes still arrives.
+CALL pg_temp.configure('{"row_filter": "date ''2020-01-01'' + id < ''2030-01-01'' AND id::text <> ''now''"}');
+INSERT INTO crates VALUES (1, 5);
+UPDATE crates SET qty = 6;
+ALTER TABLE crates REPLICA IDENTITY FULL;
+SELECT cdc.set_table_option('p', 'crates', 'soft_delete', true), cdc.set_table_option('p', 'crates', 'history', true);
+DELETE FROM crates;
+:messages
+
 CALL pg_temp.configure('{"row_filter": "random() > 0.5"}');
+CALL pg_temp.configure('{"row_filter": "date ''2020-01-01'' + id < '' Today''"}');
+CALL pg_temp.configure('{"row_filter": "crates.id = 1"}');
 CALL pg_temp.configure('{"row_filter": "id IN (SELECT 1)"}');
 CALL pg_temp.configure('{"row_filter": "nothing = 1"}');
 CALL pg_temp.configure('{"row_filter": "id"}');

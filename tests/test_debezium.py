@@ -169,6 +169,41 @@ def test_keys_toast_and_truncate(db, both):
     assert key_headers(ours) == key_headers(theirs) != []
 
 
+def test_comparison_finds_forged_values(db, both):
+    """In these, Debezium is wrong or silent, and so cannot be the judge."""
+    db.sql("""CREATE TYPE pair AS (a int, b int);
+              CREATE TABLE t (id int PRIMARY KEY, d int DEFAULT 5, p pair, n name, m int[])""")
+    ours, theirs = both(["INSERT INTO t VALUES (1, 5, (1, 2), 'abc', '{{1,2},{3,4}}')"])
+    compare((ours, theirs))
+
+    (message,) = next(ours[name] for name in ours if name.endswith(".t"))
+    value = message.value
+    for good, forged in [('"d":5', '"d":null'), ('"(1,2)"', '"(1,3)"'), ('"(1,2)"', "null"),
+                         ('"abc"', '"abd"'), ("[3,4]", "[3,5]"), (",[3,4]", "")]:
+        assert good in value
+        message.value = value.replace(good, forged)
+        with pytest.raises(AssertionError, match="is not"):
+            Comparison().check(ours, theirs)
+
+
+def test_inexact_keys_stay_apart(db, both):
+    rows = {"interval": ["1 mon", "30 days 10:30:00"], "timetz": ["12:00+01", "11:00+00"],
+            "varbit": ["01", "001"]}
+    for kind in rows:
+        db.sql(f"CREATE TABLE t_{kind} (id {kind} PRIMARY KEY)")
+    sides = both(f"INSERT INTO t_{kind} VALUES ('{value}')"
+                 for kind in rows for value in rows[kind])
+    assert [[len({message.key for message in topics[name]}) for name in topics if ".t_" in name]
+            for topics in sides] == [[2, 2, 2], [1, 1, 1]]
+
+
+@pytest.mark.parametrize("skip, letters", [("delete,truncate", "d,t"), ("update", "u")])
+def test_skip(db, both, skip, letters):
+    db.sql(CRATES)
+    changes = [change for change in CRATE_CHANGES if "id = -id" not in change]
+    compare(both(changes + ["TRUNCATE crates"], {"skip": skip}, {"skipped.operations": letters}))
+
+
 def test_without_schemas_or_tombstones(db, both):
     db.sql(CRATES)
     compare(both(CRATE_CHANGES, {"schemas": False, "tombstones": False},

@@ -8,7 +8,7 @@ import psycopg
 import pytest
 
 from harness.pipeline import Pipeline
-from harness.system import run
+from harness.system import run, wait_until
 
 # The server makes the marker from halves, so that no statement in its log has it.
 MARKER = "TOPSECRET"
@@ -17,11 +17,12 @@ RULES = ["exclude", "include", "hash", "encrypt"]
 
 
 class Scene:
-    """A partitioned table and a plain one, sent in every way there is, and a schema beside."""
+    """A partitioned table and a plain one, with histories, in a schema that is covered."""
 
     def __init__(self, db, broker, rule):
         self.db, self.broker, self.rule = db, broker, rule
-        db.sql("CREATE TABLE people (id serial PRIMARY KEY, seen text, private text, more text);"
+        db.sql("CREATE TABLE people (id serial PRIMARY KEY, gone int, seen text, private text);"
+               "ALTER TABLE people DROP gone;"
                "CREATE TABLE visits (LIKE people INCLUDING ALL) PARTITION BY RANGE (id);"
                "CREATE TABLE visits_1 PARTITION OF visits FOR VALUES FROM (0) TO (1000);"
                "ALTER TABLE people REPLICA IDENTITY FULL, ALTER private SET STORAGE EXTERNAL;"
@@ -29,6 +30,7 @@ class Scene:
         self.pipeline = Pipeline(db, broker, history=True, system_columns="all")
         self.set_secrets()
         self.pipeline.call("add_schema", "public")
+        self.pipeline.call("add_table", "visits")
         self.pipeline.call("compress_columns", "people", "{seen}")
         self.written = 0
 
@@ -55,9 +57,12 @@ class Scene:
         texts = []
         for message in self.broker.raw(self.pipeline.name):
             headers = dict(message.headers())
-            texts += [message.topic(), str(message.key()), str(headers), str(message.value())]
+            value = message.value()
+            if "__cdc.encoding" in headers:
+                value = gzip.decompress(value)
+            texts += [message.topic(), str(message.key()), str(headers), str(value)]
             for column in json.loads(headers.get("__cdc.compressed", "[]")):
-                payload = json.loads(message.value())["payload"]
+                payload = json.loads(value)["payload"]
                 texts += [str(gzip.decompress(base64.b64decode(row[column])))
                           for row in (payload["before"], payload["after"]) if row and row[column]]
 
@@ -110,7 +115,7 @@ def test_changes_of_the_table(scene, behind):
     db.sql("CREATE TABLE visits_2 PARTITION OF visits FOR VALUES FROM (1000) TO (2000);"
            "ALTER TABLE visits_2 REPLICA IDENTITY FULL")
     scene.write("visits", id=1000)
-    db.sql("CREATE TABLE visits_3 (private text, more text, seen text, id int PRIMARY KEY);"
+    db.sql("CREATE TABLE visits_3 (private text, seen text, id int PRIMARY KEY);"
            "ALTER TABLE visits_3 REPLICA IDENTITY FULL")
     scene.write("visits_3", id=2000, sent=False)
     db.sql("ALTER TABLE visits ATTACH PARTITION visits_3 FOR VALUES FROM (2000) TO (3000)")
@@ -148,6 +153,45 @@ def test_rule_added_while_the_broker_is_down(scene):
     scene.assert_private()
 
 
+def test_rule_added_while_compaction_holds_changes(scene):
+    scene.pipeline.call("set_option", "flush_interval", "1h")
+    for option, value in [("history", "off"), ("compaction", "on")]:
+        scene.pipeline.call("set_table_option", "people", option, value)
+    scene.write("people")
+    scene.db.sql("INSERT INTO visits (seen) VALUES ('later')")
+    wait_until("it has passed them", lambda: scene.broker.raw(scene.pipeline.topic("visits")))
+    scene.protect("people")
+    scene.assert_private()
+
+
+@pytest.mark.parametrize("option, value", [("format", "flat"), ("soft_delete", "on")])
+def test_other_forms(scene, option, value):
+    scene.pipeline.call("reset_columns", "people", "{seen}")
+    scene.pipeline.call("set_option", "message_compression", "gzip")
+    scene.pipeline.call("set_table_option", "people", option, value)
+    scene.protect("people")
+    scene.write("people")
+    scene.assert_private()
+
+
+def test_heirs_and_generated_columns(scene):
+    scene.db.sql("ALTER TABLE visits ADD copy text; CREATE TABLE heirs () INHERITS (people);"
+                 "ALTER TABLE heirs ADD PRIMARY KEY (id)")
+    scene.protect("people")
+    scene.protect("visits")
+    scene.db.sql("ALTER TABLE people ADD copy text GENERATED ALWAYS AS (private || '') STORED")
+    scene.write("heirs")
+    scene.write("people")
+
+    # From version 16 on, a partition cannot have a generated column of its own.
+    if int(scene.db.value("SHOW server_version_num")) < 160000:
+        scene.db.sql("CREATE TABLE visits_2 (id int PRIMARY KEY, seen text, private text,"
+                     " copy text GENERATED ALWAYS AS (private || '') STORED);"
+                     "ALTER TABLE visits ATTACH PARTITION visits_2 DEFAULT")
+        scene.write("visits_2", id=5000)
+    scene.assert_private()
+
+
 def test_column_becomes_the_key(scene):
     scene.protect("people")
     scene.db.sql("ALTER TABLE people DROP CONSTRAINT people_pkey, ADD PRIMARY KEY (private)")
@@ -171,7 +215,9 @@ def test_row_filter_that_fails_on_a_protected_value(scene):
     assert MARKER not in scene.outside()
 
 
-def test_restore(scene, server, tmp_path):
+@pytest.mark.parametrize("steps", [[["--jobs=2"]], [["-s"], ["-a", "--disable-triggers"]]],
+                         ids=["parallel", "data_only"])
+def test_restore(scene, server, tmp_path, steps):
     scene.protect("people")
     scene.protect("visits")
     # After this, the columns have other numbers in a restored database.
@@ -180,7 +226,8 @@ def test_restore(scene, server, tmp_path):
     run(*scene.db.client("pg_dump", "--format=custom", f"--file={tmp_path}/dump"))
     scene.pipeline.call("drop_pipeline")
     scene.db = scene.pipeline.db = server.create_database("restored")
-    run(*scene.db.client("pg_restore", "--exit-on-error", "--jobs=2", f"{tmp_path}/dump"))
+    for step in steps:
+        run(*scene.db.client("pg_restore", "--exit-on-error", *step, f"{tmp_path}/dump"))
 
     if scene.rule in ("hash", "encrypt"):
         with pytest.raises(psycopg.Error, match="lacks a secret"):

@@ -97,6 +97,8 @@ def test_secrets_appear_nowhere(server, db, pipeline):
     for failing in [f"SELECT cdc.set_hash_salt('{pipeline.name}', '{SALT}!')",
                     f"SELECT cdc.set_hash_salt('{SALT}', '{pipeline.name}')",
                     f"SELECT cdc.set_hash_salt('{SALT}')",
+                    f"SELECT cdc.set_hash_salt('{pipeline.name}', \"{SALT}\")",
+                    f"SELECT cdc.set_hash_salt('{pipeline.name}', 'hash_salt', '{SALT}')",
                     f"SELECT cdc.set_hash_salt('{pipeline.name}' '{SALT}')",
                     f"SELECT CDC.SET_ENCRYPTION_KEY('{pipeline.name}', '{KEY_TEXT}!')",
                     f"SELECT cdc.set_secret('{pipeline.name}', 'hash_salt', '{SALT}'); SELECT 1/0",
@@ -117,3 +119,12 @@ def test_secrets_appear_nowhere(server, db, pipeline):
         "log": server.log()}
     assert "a note" in places["slots"] and "CREATE TABLE crates" in places["log"]
     assert [name for name, text in places.items() if SALT in text or KEY_TEXT in text] == []
+
+
+@pytest.mark.settings(log_statement="all")
+def test_other_statements_are_still_logged(server, db):
+    db.sql("CREATE TABLE resets (reset_secret text); CREATE ROLE clerk")
+    with db.connect() as session:
+        session.execute("SET ROLE clerk")
+        session.execute("SELECT 'a clerk was here' /* cdc.set_secret() */")
+    assert "reset_secret" in server.log() and "a clerk was here" in server.log()

@@ -38,7 +38,9 @@ CREATE INDEX ON cdc._column (tbl);
 CREATE TABLE cdc._protected_name (
     pipeline text COLLATE "C",
     name text COLLATE "C",
-    PRIMARY KEY (pipeline, name)
+    -- A restore may note a name before it loads the same one.
+    noted_at timestamptz DEFAULT clock_timestamp(),
+    PRIMARY KEY (pipeline, name, noted_at)
 );
 
 CREATE VIEW cdc._protected_column AS

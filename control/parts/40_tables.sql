@@ -62,13 +62,13 @@ RETURNS TABLE (loser regclass, detail text, fix text) LANGUAGE sql AS $$
         OR (SELECT relkind = 'p' FROM pg_class WHERE oid = $2))
 $$;
 
--- All that is wrong with one table, or with NULL with all that were added by name.
+-- All that is wrong with one table, or with NULL with all of them.
 CREATE FUNCTION cdc._faults(pipeline text, tbl regclass, topic_key text)
 RETURNS cdc._fault[] LANGUAGE sql AS $$
     SELECT ARRAY(
         SELECT (t.tbl, i.problem, i.fix)::cdc._fault
         FROM (SELECT $2 WHERE $2 IS NOT NULL
-              UNION ALL SELECT tbl FROM cdc._table WHERE pipeline = $1 AND $2 IS NULL) t (tbl),
+              UNION SELECT tbl FROM cdc._coverage($1) WHERE $2 IS NULL) t (tbl),
              cdc._inspect_table($1, t.tbl) i
         WHERE i.problem IS NOT NULL
         UNION ALL
@@ -131,6 +131,7 @@ DECLARE
     key text;
     before cdc._fault[];
     held_fix text;
+    lookalike text;
     had_history boolean;
 BEGIN
     PERFORM cdc._lock_pipeline(pipeline), cdc._require('tbl', tbl IS NOT NULL);
@@ -163,12 +164,17 @@ BEGIN
     PERFORM cdc._change_rules(pipeline, tbl, rules) WHERE rules <> '{}';
     PERFORM cdc._refuse_new_faults(before, cdc._faults(pipeline, tbl, key));
 
-    -- Only add_table() can release a held table's column that is named like a protected one.
-    PERFORM cdc._refuse_table(tbl,
-        format('Its column "%s" is named like one that the pipeline protects.', c.name), held_fix)
-    FROM cdc._inspect_columns(pipeline, tbl) c
+    -- Only add_table() can release a column that is named like a protected one.
+    SELECT c.name INTO lookalike FROM cdc._inspect_columns(pipeline, tbl) c
     JOIN cdc._protected_name n ON lower(n.name) = lower(c.name COLLATE "C")
-    WHERE held_fix IS NOT NULL AND n.pipeline = pipeline AND c.rule IN ('plain', 'compress');
+    WHERE stored IS NULL AND n.pipeline = pipeline AND c.rule IN ('plain', 'compress');
+    IF FOUND AND adding THEN
+        RAISE NOTICE 'column "%" of table % is sent as it is', lookalike, tbl
+            USING DETAIL = 'The pipeline protects another of that name.';
+    ELSIF FOUND AND held_fix IS NOT NULL THEN
+        PERFORM cdc._refuse_table(tbl,
+            format('Its column "%s" is named like one that the pipeline protects.', lookalike), held_fix);
+    END IF;
 
     IF NOT had_history AND merged @> '{"history": "on"}' AND EXISTS (
         SELECT FROM pg_class c WHERE c.relkind = 'r' AND c.relreplident <> 'f'
@@ -209,9 +215,16 @@ LANGUAGE plpgsql AS $$
 #variable_conflict use_variable
 DECLARE
     was_added boolean;
+    protected text;
     ancestor regclass;
 BEGIN
     PERFORM cdc._lock_pipeline(pipeline), cdc._require('tbl', tbl IS NOT NULL);
+    SELECT string_agg(DISTINCT quote_ident(p.name), ', ') INTO protected
+    FROM cdc._protected_column p WHERE p.pipeline = pipeline AND p.tbl = tbl;
+    IF protected IS NOT NULL THEN
+        RAISE NOTICE 'the rules that protect columns of table % go with it', tbl
+            USING DETAIL = format('They are on: %s.', protected);
+    END IF;
     DELETE FROM cdc._table t WHERE t.pipeline = pipeline AND t.tbl = tbl;
     was_added := FOUND;
 

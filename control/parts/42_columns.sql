@@ -13,6 +13,18 @@ CREATE TRIGGER numbered BEFORE INSERT ON cdc._column
     FOR EACH ROW EXECUTE FUNCTION cdc._number_column();
 ALTER TABLE cdc._column ENABLE ALWAYS TRIGGER numbered;
 
+-- The tables that are being captured, and would be held if a column of one of these names were protected.
+CREATE FUNCTION cdc._lookalikes(pipeline text, names text[]) RETURNS TABLE (tbl regclass, name text)
+LANGUAGE sql AS $$
+    WITH named AS MATERIALIZED (
+        SELECT t.tbl, n.name, a.attname FROM cdc._coverage($1) t
+        JOIN pg_attribute a ON a.attrelid = t.tbl AND a.attnum > 0
+        JOIN unnest(names) n (name) ON lower(n.name COLLATE "C") = lower(a.attname)
+        WHERE t.found)
+    SELECT t.tbl, t.name FROM named t, cdc._inspect_table($1, t.tbl) i, cdc._inspect_columns($1, t.tbl) c
+    WHERE i.problem IS NULL AND c.name = t.attname AND c.rule IN ('plain', 'compress')
+$$;
+
 -- Brings these tables' rules up to date with their columns' names, for dumps and for columns to come.
 -- A rule that protects stays with every name that its column has had.
 CREATE FUNCTION cdc._follow_columns(tables oid[]) RETURNS void
@@ -36,11 +48,14 @@ LANGUAGE sql AS $$
     DELETE FROM cdc._column c
     WHERE c.tbl = ANY (tables::regclass[]) AND c.rule IN ('include', 'plain') AND c.attnums = '{}';
 
+    -- An ALTER TABLE must not hold another table that has had the name all along.
     INSERT INTO cdc._protected_name
-        SELECT DISTINCT p.pipeline, p.name FROM cdc._protected_column p
-        WHERE p.tbl = ANY (tables::regclass[]) AND NOT EXISTS (
-            SELECT FROM cdc._protected_name n WHERE n.pipeline = p.pipeline AND n.name = p.name)
-        ON CONFLICT DO NOTHING;
+        SELECT new.pipeline, unnest(ARRAY(
+            SELECT unnest(new.names) EXCEPT SELECT l.name FROM cdc._lookalikes(new.pipeline, new.names) l))
+        FROM (SELECT p.pipeline, array_agg(p.name) AS names FROM cdc._protected_column p
+              WHERE p.tbl = ANY (tables::regclass[]) AND NOT EXISTS (
+                  SELECT FROM cdc._protected_name n WHERE n.pipeline = p.pipeline AND n.name = p.name)
+              GROUP BY p.pipeline) new;
 $$;
 
 CREATE FUNCTION cdc._follow_ddl() RETURNS event_trigger
@@ -56,7 +71,18 @@ DECLARE
             UNION SELECT i.inhrelid FROM pg_inherits i JOIN altered ON i.inhparent = altered.relid)
         SELECT relid FROM altered WHERE EXISTS (SELECT FROM cdc._column c WHERE c.tbl = relid::regclass));
 BEGIN
-    PERFORM cdc._follow_columns(tables) WHERE tables <> '{}';
+    -- A restore with --disable-triggers loads another database's numbers, and then comes here.
+    IF EXISTS (SELECT FROM pg_event_trigger_ddl_commands() d WHERE d.objid = 'cdc._column'::regclass) THEN
+        UPDATE cdc._column c SET attnums = ARRAY(
+            SELECT a.attnum FROM pg_attribute a WHERE a.attrelid = c.tbl AND CASE
+                WHEN a.attisdropped THEN a.attnum = ANY (c.attnums)
+                ELSE a.attname = c.name AND (c.rule NOT IN ('include', 'plain') OR NOT c.attnums <@ ARRAY(
+                    SELECT attnum FROM pg_attribute WHERE attrelid = c.tbl AND attisdropped)) END
+            ORDER BY a.attnum);
+    ELSIF tables <> '{}' AND EXISTS (SELECT FROM pg_trigger WHERE tgrelid = 'cdc._column'::regclass
+                                     AND tgname = 'numbered' AND tgenabled <> 'D') THEN
+        PERFORM cdc._follow_columns(tables);
+    END IF;
 END
 $$;
 CREATE EVENT TRIGGER cdc_decoder_follow_ddl ON ddl_command_end
@@ -143,6 +169,27 @@ BEGIN
 END
 $$;
 
+-- From now on, a table that a schema brings is held if it has a column of one of these names.
+CREATE FUNCTION cdc._protect_names(pipeline text, names text[]) RETURNS void
+LANGUAGE plpgsql AS $$
+#variable_conflict use_variable
+DECLARE
+    detail text := (SELECT 'These have a column of the same name: ' ||
+                           string_agg(format('%s (%s)', l.tbl, l.name), ', ' ORDER BY l.tbl::text) || '.'
+                    FROM cdc._lookalikes(pipeline, names) l WHERE names <> '{}');
+    hint constant text := 'Add them with cdc.add_table(), and give them their rules in the same transaction.';
+BEGIN
+    IF detail IS NOT NULL AND EXISTS (SELECT FROM cdc._own_run r WHERE r.pipeline = pipeline) THEN
+        RAISE EXCEPTION 'this rule would hold tables that pipeline "%" is capturing', pipeline
+            USING ERRCODE = 'object_not_in_prerequisite_state', DETAIL = detail, HINT = hint;
+    ELSIF detail IS NOT NULL THEN
+        RAISE WARNING 'this rule holds other tables of pipeline "%"', pipeline
+            USING DETAIL = detail, HINT = hint;
+    END IF;
+    INSERT INTO cdc._protected_name SELECT pipeline, unnest(names);
+END
+$$;
+
 CREATE FUNCTION cdc._change_rules(pipeline text, tbl regclass, rules jsonb) RETURNS void
 LANGUAGE plpgsql AS $$
 #variable_conflict use_variable
@@ -163,7 +210,10 @@ BEGIN
 
     DELETE FROM cdc._protected_name n WHERE n.pipeline = pipeline AND n.name = ANY (protected_before)
         AND NOT EXISTS (SELECT FROM cdc._protected_column p WHERE p.pipeline = pipeline AND p.name = n.name);
-    PERFORM cdc._follow_columns(ARRAY[tbl::oid]);
+    PERFORM cdc._protect_names(pipeline, ARRAY(
+        SELECT p.name FROM cdc._protected_column p WHERE p.pipeline = pipeline AND p.tbl = tbl
+        EXCEPT SELECT unnest(protected_before)
+        EXCEPT SELECT n.name FROM cdc._protected_name n WHERE n.pipeline = pipeline));
 
     -- What the worker has already encoded must not leave once this has committed.
     PERFORM cdc._end_run(r.id, r.slot_name, false) FROM cdc._own_run r

@@ -98,7 +98,7 @@ CREATE VIEW cdc.table_status AS
              (SELECT string_agg(cdc._gap_description(g.kind), ' ' ORDER BY g.kind) FROM cdc._gap g
               WHERE g.run = r.id AND g.tbl = t.tbl
                 AND g.noted_at >= coalesce(added.captured_from, '0/0')),
-             'Bring the destination up to date, then remove the table and add it again.'),
+             'Bring the destination up to date, then remove the table and add it again, with its options and column rules.'),
             (4, 'OK', NULL, NULL)) verdicts (rank, state, problem, fix)
         WHERE problem IS NOT NULL OR state = 'OK' ORDER BY rank LIMIT 1) verdict
     UNION ALL

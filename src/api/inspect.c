@@ -111,7 +111,7 @@ inspection_begin(Inspection *inspection, const char *pipeline, Oid relid)
 							  ? find_all_inheritors(relid, NoLock, NULL)
 							  : list_make1_oid(relid);
 	inspection->pipeline = pipeline_load_part(
-		pipeline, list_concat_copy(lineage, list_copy_tail(inspection->members, 1)));
+		pipeline, list_concat(coverage_ancestry(relid), list_copy_tail(inspection->members, 1)));
 	if (coverage_find(inspection->pipeline, lineage, &inspection->rule))
 		return true;
 	inspection_end(inspection);

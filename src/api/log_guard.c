@@ -7,6 +7,7 @@
 #include "postgres.h"
 
 #include "tcop/tcopprot.h"
+#include "utils/guc.h"
 
 #include "api/log_guard.h"
 
@@ -18,9 +19,19 @@ names_a_secret_call(const char *text)
 	static const char *const calls[] = {"set_hash_salt", "set_encryption_key", "set_secret"};
 
 	for (size_t i = 0; text && i < lengthof(calls); i++)
-		if (strcasestr(text, calls[i]))
-			return true;
+		for (const char *at = text; (at = strcasestr(at, calls[i])) != NULL; at++)
+			if (at == text || !(isalnum((unsigned char) at[-1]) || at[-1] == '_'))
+				return true;
 	return false;
+}
+
+/* A value that is quoted wrongly, or stands in the wrong place, ends up in these errors. */
+static bool
+quotes_a_token(int sqlstate)
+{
+	return sqlstate == ERRCODE_SYNTAX_ERROR || sqlstate == ERRCODE_UNDEFINED_COLUMN ||
+		   sqlstate == ERRCODE_UNDEFINED_TABLE || sqlstate == ERRCODE_NAME_TOO_LONG ||
+		   sqlstate == ERRCODE_INVALID_TEXT_REPRESENTATION;
 }
 
 /* The client is sent the same fields afterwards, so only what it does not need is touched. */
@@ -28,6 +39,7 @@ static void
 guard(ErrorData *entry)
 {
 	bool in_statement = names_a_secret_call(debug_query_string);
+	const char *replacement = NULL;
 
 	if (in_statement || names_a_secret_call(entry->context) ||
 		names_a_secret_call(entry->internalquery))
@@ -37,13 +49,16 @@ guard(ErrorData *entry)
 		entry->internalquery = NULL;
 	}
 
-	/* These quote the statement and its parameters, or the token at which parsing failed. */
-	if ((entry->elevel == LOG && names_a_secret_call(entry->message)) ||
-		(in_statement && entry->sqlerrcode == ERRCODE_SYNTAX_ERROR))
+	/* Only a superuser can set a secret, and nobody else is to slip past log_statement. */
+	if (entry->elevel == LOG && names_a_secret_call(entry->message) &&
+		strcmp(GetConfigOption("is_superuser", false, false), "on") == 0)
+		replacement = "a statement that sets a secret of cdc_decoder is not shown";
+	else if (in_statement && quotes_a_token(entry->sqlerrcode))
+		replacement =
+			"a statement that sets a secret of cdc_decoder has a wrong quote, name or argument";
+	if (replacement)
 	{
-		entry->message = pstrdup(
-			entry->elevel == LOG ? "a statement that sets a secret of cdc_decoder is not shown"
-								 : "syntax error in a statement that sets a secret of cdc_decoder");
+		entry->message = pstrdup(replacement);
 		entry->detail = entry->detail_log = NULL;
 	}
 	if (next_hook)

@@ -203,6 +203,7 @@ admit(Capture *capture, Relation stored, Change *change)
 	const Transaction *transaction = &capture->transaction;
 	CapturedRelation *relation;
 	const CaptureStart *start;
+	const Problem *problem;
 
 	change->ordinal = ++capture->ordinal;
 	if (change->ordinal <= capture->delivered_before && !capture->source.counting)
@@ -214,24 +215,29 @@ admit(Capture *capture, Relation stored, Change *change)
 		(transaction->xid == start->added_by ? change->lsn : transaction->commit_lsn) < start->lsn)
 		return NULL;
 
+	problem = relation->plan->problem;
+	if (problem == NULL || (problem->spares_updates && change->op == OP_UPDATE) ||
+		(problem->spares_deletes && change->op == OP_DELETE))
+		return relation;
+
 	/* A table that nobody chose by name is held, so that it does not stop the others. */
-	if (relation->plan->problem && relation->rule.found)
+	if (relation->rule.found && (!problem->spares_updates || change->op == OP_DELETE))
 	{
 		note_gap(capture, relation, GAP_HELD);
 		return NULL;
 	}
-	if (relation->plan->problem && relation->plan->problem->stops_inserts)
-		plan_refuse(relation->plan->shape, relation->plan->problem);
-	if (relation->plan->problem == NULL || change->op == OP_INSERT || change->op == OP_TRUNCATE)
+	if (!problem->stops_inserts && (change->op == OP_INSERT || change->op == OP_TRUNCATE))
 		return relation;
 
 	/* No DDL helps here: the change is in the WAL as it is. */
-	if (!(relation->rule.options->skip & SKIP_UNIDENTIFIED))
+	if (problem->stops_inserts || !(relation->rule.options->skip & SKIP_UNIDENTIFIED))
 		plan_refuse(
 			relation->plan->shape,
 			problem_create(
-				false, psprintf("When the change was made: %s", relation->plan->problem->detail),
-				"Add \"unidentified\" to the table's option skip, to leave out just such changes."));
+				false, psprintf("When the change was made: %s", problem->detail),
+				problem->stops_inserts
+					? problem->hint
+					: "Add \"unidentified\" to the table's option skip, to leave out just such changes."));
 	note_gap(capture, relation, GAP_HELD);
 	return NULL;
 }

@@ -5,6 +5,7 @@
 #include "catalog/pipeline.h"
 
 extern List *coverage_lineage(Oid relid);
+extern List *coverage_ancestry(Oid relid);
 extern bool coverage_find(const Pipeline *pipeline, List *lineage, PipelineTable *rule);
 extern List *coverage_candidates(void);
 

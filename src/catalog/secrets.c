@@ -245,9 +245,9 @@ secret_store(const char *pipeline, SecretKind kind, const char *value, bool is_p
 	lock_mapping();
 	entries = stored_entries(pipeline, kind);
 	current = entries ? linitial(entries) : NULL;
-	if (current && strcmp(current, entry) == 0)
+	if (entries && strcmp(current, entry) == 0)
 		return false;
-	if (current && !rotate &&
+	if (entries && !rotate &&
 		strncmp(*current == FILE_MARK ? current + 1 : digest_of(from_hex(current)), digest,
 				DIGEST_DIGITS) != 0)
 		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),

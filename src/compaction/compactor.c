@@ -30,7 +30,6 @@ struct Compactor
 	void (*emitted)(void);
 	Source source;
 	Held held;
-	bool flushing;
 
 	/* All that is held lives here. */
 	MemoryContext memory;
@@ -66,7 +65,6 @@ begin_anew(Compactor *compactor)
 									 HASH_ELEM | HASH_FUNCTION | HASH_COMPARE | HASH_CONTEXT);
 	dlist_init(&compactor->order);
 	compactor->held = (Held){0};
-	compactor->flushing = false;
 }
 
 Compactor *
@@ -86,12 +84,6 @@ const Held *
 compactor_held(const Compactor *compactor)
 {
 	return &compactor->held;
-}
-
-bool
-compactor_is_flushing(const Compactor *compactor)
-{
-	return compactor->flushing;
 }
 
 static void
@@ -181,7 +173,6 @@ compactor_flush(Compactor *compactor)
 	if (compactor->held.rows == 0)
 		return;
 
-	compactor->flushing = true;
 	scratch = AllocSetContextCreate(compactor->memory, "cdc_decoder flush", ALLOCSET_DEFAULT_SIZES);
 	outer = MemoryContextSwitchTo(scratch);
 	dlist_foreach (iterator, &compactor->order)

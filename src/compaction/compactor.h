@@ -19,7 +19,6 @@ extern Compactor *compactor_create(Sink *sink, const char *database_name, void (
 extern void compactor_add(Compactor *compactor, Envelope *envelope, const Change *change,
 						  const Transaction *transaction);
 extern const Held *compactor_held(const Compactor *compactor);
-extern bool compactor_is_flushing(const Compactor *compactor);
 extern void compactor_flush(Compactor *compactor);
 
 #endif

@@ -61,7 +61,7 @@ publish_current(const TablePlan *plan, const Change *change, const Outlet *outle
 	sent.before = projection_apply(current->projection, change->before, change, source, false);
 	sent.after = projection_apply(current->projection, change->after, change, source, false);
 	sent.rekeyed = projection_apply(current->projection, change->rekeyed, change, source, false);
-	if (change->op == OP_DELETE && plan->options->soft_delete && change->before)
+	if (change->op == OP_DELETE && plan->options->soft_delete && plan->shape->full_identity)
 	{
 		sent.op = OP_UPDATE;
 		sent.after = projection_apply(current->projection, change->before, change, source, true);

@@ -9,6 +9,7 @@
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
 
+#include "catalog/coverage.h"
 #include "format/encoder.h"
 #include "rules/column_rules.h"
 
@@ -54,14 +55,15 @@ computed_from_protected(const Shape *shape, const Column *column, const ColumnVe
 }
 
 /*
- * One verdict for each column. A partition is under its own rules and under those of each ancestor,
+ * One verdict for each column. A relation is under its own rules and under those of each ancestor,
  * so attaching a table never lifts one. The pipeline may be NULL.
  */
 ColumnVerdict *
-column_rules_resolve(const Pipeline *pipeline, List *lineage, const Shape *shape,
+column_rules_resolve(const Pipeline *pipeline, Oid stored, const Shape *shape,
 					 const Options *options)
 {
 	ColumnVerdict *verdicts = palloc(shape->ncolumns * sizeof(ColumnVerdict));
+	List *lineage = coverage_ancestry(stored);
 	Bitmapset *chosen = NULL;
 	ListCell *cell;
 
@@ -176,13 +178,14 @@ key_problem(const Shape *shape, const ColumnVerdict *verdicts)
 
 /* A staging table, a detached partition or a copy has the same data, and none of the rules. */
 static Problem *
-lookalike_problem(const Pipeline *pipeline, const Shape *shape)
+lookalike_problem(const Pipeline *pipeline, const Shape *shape, const ColumnVerdict *verdicts)
 {
 	ListCell *cell;
 
 	for (int i = 0; i < shape->ncolumns; i++)
 		foreach (cell, pipeline->protected_names)
-			if (pg_strcasecmp(shape->columns[i].name, lfirst(cell)) == 0)
+			if (!rule_protects(verdicts[i].rule) &&
+				pg_strcasecmp(shape->columns[i].name, lfirst(cell)) == 0)
 			{
 				Problem *problem = problem_create(
 					true,
@@ -200,7 +203,7 @@ Problem *
 column_rules_problem(const Pipeline *pipeline, const PipelineTable *table, const Shape *shape,
 					 const ColumnVerdict *verdicts)
 {
-	Problem *problem = table->found ? lookalike_problem(pipeline, shape) : NULL;
+	Problem *problem = table->found ? lookalike_problem(pipeline, shape, verdicts) : NULL;
 
 	/* An outbox has no key of this kind. */
 	if (problem == NULL && table->options->format != FORMAT_OUTBOX)

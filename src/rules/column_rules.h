@@ -20,8 +20,8 @@ typedef struct ColumnVerdict
 	RuleReason reason;
 } ColumnVerdict;
 
-extern ColumnVerdict *column_rules_resolve(const Pipeline *pipeline, List *lineage,
-										   const Shape *shape, const Options *options);
+extern ColumnVerdict *column_rules_resolve(const Pipeline *pipeline, Oid stored, const Shape *shape,
+										   const Options *options);
 extern Problem *column_rules_problem(const Pipeline *pipeline, const PipelineTable *table,
 									 const Shape *shape, const ColumnVerdict *verdicts);
 /* These raise an error if a secret is missing: for one rule, or for any that is in use. */

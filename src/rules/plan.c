@@ -5,7 +5,6 @@
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
 
-#include "catalog/coverage.h"
 #include "catalog/topic.h"
 #include "catalog/utf8.h"
 #include "rules/plan.h"
@@ -81,13 +80,19 @@ options_problem(const Shape *shape, const Options *options, bool is_partition)
 	return NULL;
 }
 
+static Problem *
+needs_full_identity(const Shape *shape, const char *detail)
+{
+	return problem_create(
+		false, detail, psprintf("Run ALTER TABLE %s REPLICA IDENTITY FULL.", shape->stored_name));
+}
+
 /* Whatever needs a row's old values is checked here: the WAL has those of the replica identity. */
 static Problem *
 old_values_problem(const TablePlan *plan)
 {
 	const Shape *shape = plan->shape;
 	const Options *options = plan->options;
-	const char *detail = NULL;
 	Problem *problem;
 
 	if (!shape->has_rows || (plan_ignores(options, OP_UPDATE) && plan_ignores(options, OP_DELETE)))
@@ -101,31 +106,40 @@ old_values_problem(const TablePlan *plan)
 	if (problem || shape->full_identity)
 		return problem;
 
-	if (options->soft_delete)
-		detail =
-			"A soft delete sends the row's values, which the WAL has only under REPLICA IDENTITY FULL.";
-	else if (options->skip & SKIP_UNCHANGED)
-		detail =
-			"Only under REPLICA IDENTITY FULL does the WAL tell that an update changed nothing.";
-	for (int i = 0; plan->filter && i < shape->ncolumns && detail == NULL; i++)
+	for (int i = 0; plan->filter && i < shape->ncolumns; i++)
 		if (bms_is_member(i, row_filter_columns(plan->filter)) && !shape->columns[i].in_identity)
-			detail = psprintf(
-				"Its row_filter needs the old value of column \"%s\", which is not in the replica identity.",
-				shape->columns[i].name);
-	return detail ? problem_create(
-						false, detail,
-						psprintf("Run ALTER TABLE %s REPLICA IDENTITY FULL.", shape->stored_name))
-				  : NULL;
+			return needs_full_identity(
+				shape,
+				psprintf(
+					"Its row_filter needs the old value of column \"%s\", which is not in the replica identity.",
+					shape->columns[i].name));
+
+	if (options->soft_delete)
+		problem = needs_full_identity(
+			shape,
+			"A soft delete sends the row's values, which the WAL has only under REPLICA IDENTITY FULL.");
+	else if (options->skip & SKIP_UNCHANGED)
+		problem = needs_full_identity(
+			shape,
+			"Only under REPLICA IDENTITY FULL does the WAL tell that an update changed nothing.");
+
+	/* Changes from before the ALTER TABLE that can be sent all the same. */
+	if (problem)
+	{
+		problem->spares_updates = true;
+		problem->spares_deletes = !options->soft_delete;
+	}
+	return problem;
 }
 
 static Problem *
 add_projection(TablePlan *plan, const Pipeline *pipeline, bool for_history)
 {
-	Rendition *publication = for_history ? &plan->history : &plan->current;
+	Rendition *rendition = for_history ? &plan->history : &plan->current;
 
-	publication->projection =
+	rendition->projection =
 		projection_create(pipeline, plan->options, plan->shape, plan->verdicts, for_history);
-	return projection_problem(publication->projection);
+	return projection_problem(rendition->projection);
 }
 
 /*
@@ -142,8 +156,7 @@ plan_examine(const Pipeline *pipeline, const PipelineTable *rule, Relation table
 
 	plan->options = options;
 	plan->shape = shape_build(table, stored, options->key_columns);
-	plan->verdicts = column_rules_resolve(pipeline, coverage_lineage(RelationGetRelid(stored)),
-										  plan->shape, options);
+	plan->verdicts = column_rules_resolve(pipeline, RelationGetRelid(stored), plan->shape, options);
 
 	problem = column_rules_problem(pipeline, rule, plan->shape, plan->verdicts);
 	if (!problem)
@@ -161,10 +174,10 @@ plan_examine(const Pipeline *pipeline, const PipelineTable *rule, Relation table
 }
 
 static void
-add_envelope(const TablePlan *plan, Rendition *publication, bool for_history)
+add_envelope(const TablePlan *plan, Rendition *rendition, bool for_history)
 {
-	publication->envelope = envelope_create(
-		projection_shape(publication->projection), plan->options,
+	rendition->envelope = envelope_create(
+		projection_shape(rendition->projection), plan->options,
 		plan_topic(plan->shape->schema_name, plan->shape->table_name, plan->options, for_history));
 }
 

@@ -56,6 +56,8 @@ resolve_column(ParseState *parser, ColumnRef *reference)
 					: -1;
 	Param *parameter = makeNode(Param);
 
+	if (list_length(reference->fields) > 1)
+		refuse("its columns must stand without their table's name");
 	if (index < 0)
 		refuse(psprintf("there is no column \"%s\"", NameListToString(reference->fields)));
 	filter->columns = bms_add_member(filter->columns, index);
@@ -117,6 +119,33 @@ runs_users_code(Node *node, void *context)
 			expression_tree_walker(node, runs_users_code, context));
 }
 
+/* The parser has turned a literal such as 'now' into a constant, so only its text can tell. */
+static bool
+names_a_moving_time(Node *node, void *condition)
+{
+	static const char *const words[] = {"now", "today", "tomorrow", "yesterday"};
+	const Const *constant = node && IsA(node, Const) ? (Const *) node : NULL;
+	Oid type;
+	char *literal;
+
+	if (constant == NULL)
+		return node && expression_tree_walker(node, names_a_moving_time, condition);
+	type = get_base_element_type(constant->consttype);
+	type = OidIsValid(type) ? type : constant->consttype;
+	if (constant->location < 0 ||
+		(TypeCategory(type) != TYPCATEGORY_DATETIME && TypeCategory(type) != TYPCATEGORY_RANGE))
+		return false;
+
+	literal = pstrdup((char *) condition + constant->location);
+	literal += strcspn(literal, "'");
+	literal += *literal != '\0';
+	literal[strcspn(literal, "'")] = '\0';
+	for (size_t i = 0; i < lengthof(words); i++)
+		if (strcasestr(literal, words[i]))
+			return true;
+	return false;
+}
+
 /* The operators of a type such as citext are in its schema. Without it, text's would apply. */
 static void
 search_schemas_of_types(const Shape *shape)
@@ -154,9 +183,11 @@ compile(RowFilter *filter, const char *condition)
 	if (runs_users_code(node, NULL))
 		refuse(
 			"it calls a function that is neither built in nor written in C, or casts to a domain");
+	if (names_a_moving_time(node, unconstify(char *, condition)))
+		refuse("it names a time that moves, such as 'now'");
 	node = (Node *) expression_planner((Expr *) node);
 	if (contain_mutable_functions(node))
-		refuse("it is not immutable");
+		refuse("it is not immutable, as when it depends on the clock or the time zone");
 
 	filter->expression = ExecInitExpr((Expr *) node, NULL);
 	filter->context = CreateStandaloneExprContext();

@@ -39,6 +39,25 @@ attnums_used_by(const char *expression)
 	return attnums;
 }
 
+/* What a generated column is computed from, by the table's numbers. A partition has its own say. */
+static Bitmapset *
+sources_of(Relation table, Relation stored, AttrNumber stored_attnum)
+{
+	TupleDesc desc = RelationGetDescr(stored);
+	Form_pg_attribute attribute = TupleDescAttr(desc, stored_attnum - 1);
+	Bitmapset *used;
+	Bitmapset *sources = NULL;
+
+	if (!attribute->attgenerated || !attribute->atthasdef)
+		return NULL;
+	used = attnums_used_by(default_expression(desc, attribute));
+	for (int attnum = bms_next_member(used, 0); attnum > 0; attnum = bms_next_member(used, attnum))
+		sources =
+			bms_add_member(sources, get_attnum(RelationGetRelid(table),
+											   NameStr(TupleDescAttr(desc, attnum - 1)->attname)));
+	return sources;
+}
+
 static void
 read_columns(Shape *shape, Relation table, Relation stored)
 {
@@ -59,15 +78,14 @@ read_columns(Shape *shape, Relation table, Relation stored)
 		column->by_value = attribute->attbyval;
 		column->not_null = compat_attribute_is_not_null(desc, i);
 		column->collation = attribute->attcollation;
-		if (attribute->attgenerated && attribute->atthasdef)
-			column->computed_from = attnums_used_by(default_expression(desc, attribute));
-		else
+		if (!attribute->attgenerated)
 			column->default_expression = default_expression(desc, attribute);
 		column->attnum = column->stored_attnum = attribute->attnum;
 		if (stored != table)
 			column->stored_attnum = get_attnum(RelationGetRelid(stored), column->name);
 		if (column->stored_attnum == InvalidAttrNumber)
 			elog(ERROR, "partition %s lacks column \"%s\"", shape->stored_name, column->name);
+		column->computed_from = sources_of(table, stored, column->stored_attnum);
 		column->in_identity = shape->full_identity;
 		shape->ncolumns++;
 	}

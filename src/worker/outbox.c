@@ -293,13 +293,6 @@ outbox_flush_if_full(void)
 		outbox_flush();
 }
 
-/* For a worker that is ending, and may have been in the middle of anything. */
-bool
-outbox_can_take_more(void)
-{
-	return outbox.link && outbox.link->pid != 0 && !outbox.sealed && !outbox.troubled;
-}
-
 bool
 outbox_is_troubled(void)
 {

@@ -20,7 +20,6 @@ extern void outbox_reach_time(TimestampTz time);
 
 extern void outbox_flush(void);
 extern void outbox_flush_if_full(void);
-extern bool outbox_can_take_more(void);
 extern bool outbox_is_troubled(void);
 extern void outbox_drain(long timeout_ms);
 

@@ -185,15 +185,13 @@ asks_for_flush(XLogReaderState *record)
 		   (XLogRecGetInfo(record) & ~XLR_INFO_MASK) == XLOG_NOOP;
 }
 
+/* What compaction holds is left to the next worker, since a new rule may be why this one stops. */
 void
 stream_drain(long timeout_ms)
 {
 	draining = true;
-	if (compactor == NULL)
-		return;
-	if (outbox_can_take_more() && !compactor_is_flushing(compactor))
-		compactor_flush(compactor);
-	outbox_drain(timeout_ms);
+	if (compactor)
+		outbox_drain(timeout_ms);
 }
 
 /* The server's own reader would poll every millisecond, and attend to nothing meanwhile. */

@@ -6,9 +6,9 @@ import struct
 from collections import Counter, defaultdict
 from dataclasses import dataclass
 
-from . import differences
+from . import differences, truth
 from .differences import ABSENT, Cell
-from .side_by_side import round_trip
+from .side_by_side import Message, round_trip
 
 # Clocks, positions and the version.  The members' names cannot occur unescaped within a string.
 MASKS = [(r'"(ts_ms|ts_us|ts_ns|lsn)":\d+', r'"\1":0'),
@@ -19,9 +19,14 @@ JAVA_LABEL = re.compile(r"io\.debezium\.[\w.$]+LogicalDecodingMessageId@\w+")
 
 
 def masked(text):
+    """The rows of an envelope stay as they are."""
+    if text is None:
+        return None
+    rows = text.rpartition('"source":{"version"')[0] if '"after":' in text else ""
+    rest = text[len(rows):]
     for pattern, replacement in MASKS:
-        text = text and re.sub(pattern, replacement, text)
-    return text
+        rest = re.sub(pattern, replacement, rest)
+    return rows + rest
 
 
 def parse(text):
@@ -68,13 +73,16 @@ class Comparison:
         self.explained = Counter()
         self.failures = []
 
-    def _explain(self, where, cell):
+    def _explain(self, where, cell, texts):
         names = differences.explain(cell)
+        if cell.ours not in (ABSENT, cell.theirs) and not any(
+                truth.agrees(cell.value(), cell.our_schema, text) for text in texts):
+            self.failures.append(f"{where}: {str(cell.ours)[:300]} is not {str(texts)[:300]}")
         if names is None:
             self.failures.append(f"{where}: {str(cell)[:900]}")
         self.explained.update(names or [])
 
-    def _images(self, where, name, ours, theirs):
+    def _images(self, where, name, ours, theirs, wal):
         (our_fields, our_row), (their_fields, their_row) = ours, theirs
         if (our_row is None) != (their_row is None):
             self.failures.append(f"{where}: {name} is {our_row} and not {their_row}")
@@ -87,9 +95,10 @@ class Comparison:
         for column in our_columns:
             self._explain(f"{where}, {name}.{column}", Cell(
                 name, column in their_columns, our_fields.get(column), their_fields.get(column),
-                (our_row or {}).get(column, ABSENT), (their_row or {}).get(column, ABSENT)))
+                (our_row or {}).get(column, ABSENT), (their_row or {}).get(column, ABSENT)),
+                wal.get(column, [None]))
 
-    def _values(self, where, ours, theirs):
+    def _values(self, where, ours, theirs, wal):
         if masked(ours) == masked(theirs):
             return
         if ours is None or theirs is None:
@@ -107,15 +116,13 @@ class Comparison:
         if not same(ours.rest, theirs.rest):
             self.failures.append(f"{where}: {ours.rest} and not {theirs.rest}")
         for name in ours.images:
-            self._images(where, name, ours.images[name], theirs.images[name])
+            self._images(where, name, ours.images[name], theirs.images[name],
+                         wal[name] if wal else {})
         if self.explained.total() + len(self.failures) == before:
             self.failures.append(f"{where}: the bytes differ")
 
     def _keyless(self, messages):
         """Debezium spreads these at random, so their order has to be found again."""
-        def position(message):
-            return int(re.search(r'"lsn":(\d+)', message.value)[1]) if message.value else 0
-
         def is_truncate(message):
             return message.value and re.search(r'"op":"t","ts_ms"', message.value)
 
@@ -123,7 +130,7 @@ class Comparison:
         if set(copies.values()) == {3}:
             self.explained["truncate"] += 1
             messages = [m for m in messages if not is_truncate(m) or m.partition == 0]
-        return sorted(messages, key=position)
+        return sorted(messages, key=Message.lsn)
 
     def topic(self, name, ours, theirs):
         def by_key(messages):
@@ -150,7 +157,7 @@ class Comparison:
                 self.messages += 1
                 if key is not None and a.key == b.key and a.partition != b.partition:
                     self.failures.append(f"{name}: partition {a.partition} for {key}")
-                self._values(name, a.value, b.value)
+                self._values(name, a.value, b.value, a.truth)
 
     def check(self, ours, theirs):
         assert ours.keys() == theirs.keys()

@@ -4,7 +4,9 @@ Each rule takes one column of one row image, and says whether it accounts for th
 """
 
 import base64
+import json
 import math
+import re
 import struct
 from dataclasses import dataclass
 from decimal import Decimal
@@ -36,6 +38,17 @@ class Cell:
         """The logical name of Debezium's schema, or of its items."""
         schema = self.their_schema or {}
         return schema.get("items", schema).get("name", "").rpartition(".")[2]
+
+    def value(self):
+        """Ours, with its escapes read."""
+        def read(value):
+            if isinstance(value, list):
+                return [read(item) for item in value]
+            if isinstance(value, str):
+                return re.sub(r"\\(u....|[nrtbf])", lambda m: json.loads(f'"{m[0]}"'), value)
+            return value
+
+        return read(self.ours)
 
     def as_text(self):
         return isinstance(self.ours, str) and (
@@ -168,7 +181,7 @@ VALUE_RULES = [null_as_default, trailing_zeros, negative_scale, interval_roundin
 
 # With those that explain() and the comparison find by other means.
 NAMES = {rule.__name__ for rule in RESHAPING_RULES + VALUE_RULES} | {
-    "dropped_column", "enum_comma", "truncate", "message_collection"}
+    "dropped_column", "enum_comma", "truncate", "message_collection", "inexact_key"}
 
 
 def without(schema, member):

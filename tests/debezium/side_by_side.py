@@ -1,16 +1,17 @@
 """Has Debezium and a pipeline read the same changes, and collects what each wrote."""
 
+import re
 import secrets
 import subprocess
 from collections import defaultdict
 from dataclasses import dataclass
 from pathlib import Path
 
-from confluent_kafka import Consumer, KafkaError, TopicPartition
-
 from harness.connect import CLASSPATH
 from harness.pipeline import Pipeline
 from harness.system import PATIENCE, wait_until
+
+from . import truth
 
 # Both use one topic prefix, since it is part of each key.  Debezium's topics are then renamed.
 THEIRS = "debezium."
@@ -22,34 +23,24 @@ class Message:
     key: str | None
     value: str | None
     headers: dict
+    truth: dict | None = None
+
+    def lsn(self):
+        found = re.findall(r'"lsn":(\d+)', self.value or "")
+        return int(found[-1]) if found else 0
 
 
 def _text(data):
     return None if data is None else data.decode()
 
 
-def read_topics(broker, is_wanted):
+def read_topics(broker, prefix):
     """Each topic's messages, in order within each partition."""
-    consumer = Consumer({"bootstrap.servers": broker.address, "group.id": "unused",
-                         "enable.partition.eof": True, "enable.auto.commit": False,
-                         "fetch.wait.max.ms": 10})
-    partitions = [TopicPartition(name, partition, 0)
-                  for name, topic in consumer.list_topics(timeout=PATIENCE).topics.items()
-                  if is_wanted(name) for partition in topic.partitions]
-    unfinished = {(p.topic, p.partition) for p in partitions}
     topics = defaultdict(list)
-    consumer.assign(partitions)
-    while unfinished:
-        record = consumer.poll(PATIENCE)
-        if not record.error():
-            topics[record.topic()].append(Message(
-                record.partition(), _text(record.key()), _text(record.value()),
-                {name: _text(value) for name, value in record.headers() or []}))
-        elif record.error().code() == KafkaError._PARTITION_EOF:
-            unfinished.discard((record.topic(), record.partition()))
-        else:
-            raise RuntimeError(record.error())
-    consumer.close()
+    for record in broker.raw(prefix):
+        topics[record.topic()].append(Message(
+            record.partition(), _text(record.key()), _text(record.value()),
+            {name: _text(value) for name, value in record.headers() or []}))
     return dict(topics)
 
 
@@ -84,6 +75,7 @@ class SideBySide:
                     **{name: value.replace("PREFIX", self.prefix)
                        for name, value in (settings or {}).items()}}
         settings["transforms"] = ",".join(filter(None, [settings.get("transforms"), "rename"]))
+        truth.open_slot(db)
         connect.start_debezium(self.prefix, db, settings)
 
     def finish(self):
@@ -98,7 +90,10 @@ class SideBySide:
                    and self.db.slot_reached(self.prefix, end))
         self.connect.stop_debezium(self.prefix, self.db)
 
-        topics = read_topics(self.broker, lambda name: self.prefix in name)
+        topics = read_topics(self.broker, self.prefix)
+        changes = truth.read(self.db)
+        for message in (message for messages in topics.values() for message in messages):
+            message.truth = changes.get(message.lsn())
         return ({name: messages for name, messages in topics.items()
                  if not name.startswith(THEIRS)},
                 {name.removeprefix(THEIRS): messages for name, messages in topics.items()

@@ -73,22 +73,25 @@ class Broker(ABC):
         lines = self._kcat("-C", "-t", topic, "-e", "-J", "-X", "fetch.wait.max.ms=10")
         return [_record(json.loads(line)) for line in lines.splitlines()]
 
-    def raw(self, prefix: str) -> list[Any]:
-        """Every message of the topics with this prefix, as confluent_kafka gives it."""
+    def raw(self, part: str) -> list[Any]:
+        """Every message of the topics with this in their names, as confluent_kafka gives it."""
         consumer = Consumer({"bootstrap.servers": self.address, "group.id": "tests",
                              "enable.partition.eof": True, "enable.auto.commit": False,
                              "fetch.wait.max.ms": 10})
         places = [TopicPartition(name, partition, OFFSET_BEGINNING)
                   for name, topic in consumer.list_topics(timeout=PATIENCE).topics.items()
-                  if name.startswith(prefix) for partition in topic.partitions]
+                  if part in name for partition in topic.partitions]
         consumer.assign(places)
-        messages, ended = [], set()
+        messages = []
+        ended: set[tuple[str, int]] = set()
         while len(ended) < len(places):
             message = consumer.poll(PATIENCE)
             if message.error() is None:
                 messages.append(message)
             elif message.error().code() == KafkaError._PARTITION_EOF:
                 ended.add((message.topic(), message.partition()))
+            else:
+                raise RuntimeError(message.error())
         consumer.close()
         return messages
 
