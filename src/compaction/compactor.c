@@ -14,6 +14,10 @@
 
 #include "compaction/compactor.h"
 
+/* Kept between flushes. Having the kernel map it anew each time took a third of the CPU. */
+#define KEPT_BYTES (32 * 1024 * 1024)
+#define EXPECTED_KEYS 32768
+
 typedef struct Entry
 {
 	char *identity; /* the topic and the key */
@@ -31,7 +35,7 @@ struct Compactor
 	Source source;
 	Held held;
 
-	/* All that is held lives here. */
+	/* All that is held lives here. Most pipelines never need it, so it is made late. */
 	MemoryContext memory;
 	HTAB *entries;
 	dlist_head order; /* of their latest changes */
@@ -61,7 +65,7 @@ begin_anew(Compactor *compactor)
 					   .hcxt = compactor->memory};
 
 	MemoryContextReset(compactor->memory);
-	compactor->entries = hash_create("cdc_decoder keys", 1024, &control,
+	compactor->entries = hash_create("cdc_decoder keys", EXPECTED_KEYS, &control,
 									 HASH_ELEM | HASH_FUNCTION | HASH_COMPARE | HASH_CONTEXT);
 	dlist_init(&compactor->order);
 	compactor->held = (Held){0};
@@ -74,9 +78,6 @@ compactor_create(Sink *sink, const char *database_name, void (*emitted)(void))
 
 	*compactor = (Compactor){.sink = sink, .emitted = emitted};
 	source_init(&compactor->source, database_name);
-	compactor->memory = AllocSetContextCreate(CurrentMemoryContext, "cdc_decoder compaction",
-											  ALLOCSET_DEFAULT_SIZES);
-	begin_anew(compactor);
 	return compactor;
 }
 
@@ -122,8 +123,17 @@ compactor_add(Compactor *compactor, Envelope *envelope, const Change *change,
 			  const Transaction *transaction)
 {
 	char *identity = envelope_identity(envelope, change->after ? change->after : change->before);
-	Entry *entry = hash_search(compactor->entries, &identity, HASH_FIND, NULL);
 	Change encoded = *change;
+	Entry *entry;
+
+	if (compactor->memory == NULL)
+	{
+		compactor->memory =
+			AllocSetContextCreate(GetMemoryChunkContext(compactor), "cdc_decoder compaction",
+								  KEPT_BYTES, ALLOCSET_DEFAULT_INITSIZE, ALLOCSET_DEFAULT_MAXSIZE);
+		begin_anew(compactor);
+	}
+	entry = hash_search(compactor->entries, &identity, HASH_FIND, NULL);
 
 	/* Partitions share a topic, but need not have their columns under the same rules. */
 	if (entry && entry->envelope != envelope)

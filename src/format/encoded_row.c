@@ -7,7 +7,7 @@
 static char *
 keep(StringInfo text, MemoryContext memory)
 {
-	char *copy = MemoryContextStrdup(memory, put_end(text));
+	char *copy = memcpy(MemoryContextAlloc(memory, text->len + 1), put_end(text), text->len + 1);
 
 	resetStringInfo(text);
 	return copy;
