@@ -17,10 +17,10 @@ def pytest_addoption(parser):
 
 
 def pytest_collection_modifyitems(config, items):
-    if not config.getoption("kafka"):
-        deselected = [item for item in items if item.get_closest_marker("real_kafka")]
-        config.hook.pytest_deselected(items=deselected)
-        items[:] = [item for item in items if item not in deselected]
+    other_broker = "embedded_broker" if config.getoption("kafka") else "real_kafka"
+    deselected = [item for item in items if item.get_closest_marker(other_broker)]
+    config.hook.pytest_deselected(items=deselected)
+    items[:] = [item for item in items if item not in deselected]
 
 
 @pytest.fixture(scope="session")

@@ -91,7 +91,8 @@ def test_every_type(db, both):
 def test_pgvector(db, both):
     db.sql("CREATE EXTENSION vector")
     db.sql("CREATE TABLE embeddings (id int PRIMARY KEY, n int, v vector(1536))")
-    changes = [*type_tables(db, catalogue.PGVECTOR),
+    # Debezium stops at a delete for which it has to invent a sparsevec.
+    changes = [*type_tables(db, catalogue.PGVECTOR, identity="FULL"),
                "INSERT INTO embeddings SELECT 1, 0, array_agg(random()) "
                "FROM generate_series(1, 1536)",
                "UPDATE embeddings SET n = 1"]

@@ -13,7 +13,8 @@ from harness.system import run, wait_until
 # The server makes the marker from halves, so that no statement in its log has it.
 MARKER = "TOPSECRET"
 SECRET = "('TOP' || 'SECRET' || random())"
-RULES = ["exclude", "include", "hash", "encrypt"]
+RULES = ["hash", *(pytest.param(rule, marks=pytest.mark.embedded_broker)
+                   for rule in ["exclude", "include", "encrypt"])]
 
 
 class Scene:

@@ -87,7 +87,8 @@ $$;
 -- A fault that was there before does not stand in the way of other changes.
 CREATE FUNCTION cdc._refuse_new_faults(before cdc._fault[], after cdc._fault[]) RETURNS void
 LANGUAGE sql AS $$
-    SELECT cdc._refuse_table(f.tbl, f.detail, f.hint) FROM unnest(after) f WHERE f <> ALL (before)
+    SELECT cdc._refuse_table(f.tbl, f.detail, f.hint) FROM unnest(after) WITH ORDINALITY f
+    WHERE (f.tbl, f.detail, f.hint)::cdc._fault <> ALL (before) ORDER BY f.tbl::oid, f.ordinality
 $$;
 
 CREATE FUNCTION cdc._insert_table(pipeline text, tbl regclass) RETURNS void
