@@ -31,7 +31,7 @@ prepare_toolchain() {
 			install_postgres_server "$oldest_major"
 			major=$(newest_installed_major)
 		fi
-		packages+=("postgresql-server-dev-$major" libkrb5-dev)
+		need_server_headers "$major"
 		PG_CONFIG=/usr/lib/postgresql/$major/bin/pg_config
 	fi
 	need_packages "${packages[@]}"

@@ -16,7 +16,7 @@ update_package_lists() {
 	package_lists_updated=1
 }
 
-# need_packages PACKAGE...
+# need_packages PACKAGE[=VERSION]...
 need_packages() {
 	local package missing=()
 	local install=(apt-get install -y --no-install-recommends --no-upgrade --no-remove)
@@ -26,17 +26,35 @@ need_packages() {
 		return
 	fi
 	for package; do
-		is_installed "$package" || missing+=("$package")
+		is_installed "${package%=*}" || missing+=("$package")
 	done
 	((${#missing[@]} > 0)) || return 0
 
 	say "Installing ${missing[*]}"
 	update_package_lists
-	if grep -E '^Inst postgresql-[0-9]+ \[' <("${install[@]}" --simulate "${missing[@]}") >&2; then
+	if [[ ! -v CDC_MAY_UPGRADE ]] &&
+		grep -E '^Inst postgresql-[0-9]+ \[' <("${install[@]}" --simulate "${missing[@]}") >&2; then
 		die "that would upgrade and restart a PostgreSQL server: install the packages yourself"
 	fi
 	quietly as_root env DEBIAN_FRONTEND=noninteractive NEEDRESTART_SUSPEND=1 \
 		"${install[@]}" "${missing[@]}"
+}
+
+# need_server_headers MAJOR
+#
+# A module built with a later minor release's headers may not load, so those of
+# the installed server are taken for as long as the archive has them.
+need_server_headers() {
+	local package=postgresql-server-dev-$1 version
+
+	if is_installed "postgresql-$1" && ! is_installed "$package"; then
+		update_package_lists
+		version=$(dpkg-query -W -f '${Version}' "postgresql-$1")
+		if grep -qF " $version " <(apt-cache madison "$package"); then
+			package+="=$version"
+		fi
+	fi
+	need_packages "$package" libkrb5-dev
 }
 
 # Installs the distribution's PostgreSQL server, without the cluster that its
