@@ -5,7 +5,7 @@ PG_CONFIG ?= pg_config
 top := $(dir $(firstword $(MAKEFILE_LIST)))
 objects_of = $(patsubst $(top)%.c,%.o,$(sort $(wildcard $(addprefix $(top),$(1)))))
 
-STAGES = catalog table format compaction rules capture worker api
+STAGES = catalog table format compaction rules capture backfill worker api
 MODULE_big = cdc_decoder
 OBJS = cdc_decoder.o $(call objects_of,$(STAGES:%=src/%/*.c))
 

@@ -75,7 +75,7 @@ class CdcDecoder(Contender):
                  rules: dict[str, str] | None = None, **options: str) -> None:
         self.name = f"cdc_decoder, {label}"
         self.tables = tables
-        self.pipeline = Pipeline(db, broker, *tables, **options)
+        self.pipeline = Pipeline(db, broker, *tables, backfill=False, **options)
         self.pipeline.call("set_hash_salt", "salt")
         self.pipeline.call("set_encryption_key", db.value("SELECT cdc.generate_encryption_key()"))
         for rule, column in (rules or {}).items():

@@ -12,6 +12,10 @@ class Workload:
     tables: dict[str, str]  # name: column definitions
     write: Callable[[Database, int], None]  # makes exactly that many row changes
 
+    def create_tables(self, db: Database) -> None:
+        for table, columns in self.tables.items():
+            db.sql(f"CREATE TABLE {table} ({columns})")
+
 
 ORDERS = """
     id bigint PRIMARY KEY, customer_id int NOT NULL, reference uuid, status text, email text,

@@ -96,3 +96,35 @@ RETURNS TABLE (topic text, key json, op text, before json, after json, headers j
 LANGUAGE sql AS $$
     SELECT * FROM test.records_of('pipeline', 'p')
 $$;
+
+-- The messages of a topic that no earlier call has returned, once its pipeline has delivered all.
+CREATE TABLE test.read_up_to (topic text, id text COLLATE "C");
+CREATE FUNCTION test.news(of_topic text) RETURNS TABLE (id text, op text, key json, value json)
+LANGUAGE plpgsql SET client_min_messages = warning AS $$
+BEGIN
+    PERFORM cdc.wait(split_part(of_topic, '.', 1));
+    FOR id, op, key, value IN
+        SELECT c.id, c.value ->> 'op', c.key, coalesce(c.value -> 'after', c.value)
+        FROM test.consume(of_topic) c
+        WHERE c.id > ALL (SELECT r.id FROM test.read_up_to r WHERE r.topic = of_topic)
+    LOOP
+        INSERT INTO test.read_up_to VALUES (of_topic, id);
+        RETURN NEXT;
+    END LOOP;
+END
+$$;
+
+CREATE PROCEDURE test.await(query text) LANGUAGE plpgsql AS $$
+DECLARE
+    deadline timestamptz := clock_timestamp() + interval '2min';
+    holds boolean;
+BEGIN
+    LOOP
+        EXECUTE query INTO holds;
+        EXIT WHEN holds;
+        ASSERT clock_timestamp() < deadline, 'it never came true';
+        COMMIT;
+        PERFORM pg_sleep(0.02);
+    END LOOP;
+END
+$$;

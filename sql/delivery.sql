@@ -4,7 +4,8 @@
 \pset null -
 CREATE TABLE crates (id int PRIMARY KEY, qty int);
 CREATE TABLE boxes (id int PRIMARY KEY, note text);
-SELECT cdc.create_pipeline('shop', test.destination(), '{"schemas": false, "topic_partitions": 4}');
+SELECT cdc.create_pipeline('shop', test.destination(),
+                           '{"schemas": false, "topic_partitions": 4, "backfill": false}');
 SELECT cdc.add_table('shop', 'crates');
 SELECT cdc.start('shop');
 

@@ -7,7 +7,7 @@ CREATE TABLE app.crates (id int PRIMARY KEY);
 CREATE TABLE app.secrets (id int PRIMARY KEY);
 CREATE TABLE app."Ticks" (v int);
 CREATE VIEW app.seen AS SELECT tbl, state, inserts, problem FROM cdc.table_status ORDER BY tbl::text COLLATE "C";
-SELECT cdc.create_pipeline('all', test.destination(), '{"schemas": false}');
+SELECT cdc.create_pipeline('all', test.destination(), '{"schemas": false, "backfill": false}');
 SELECT cdc.start('all');
 
 SELECT cdc.add_schema('all', 'ap');
@@ -49,7 +49,8 @@ TRUNCATE app.later_1;
 SELECT cdc.remove_table('all', 'app."bin#a"'), cdc.remove_table('all', 'app."bin#a"');
 SELECT cdc.wait('all');
 SELECT * FROM app.seen;
-SELECT cdc.remove_table('all', 'app.keyless'), cdc.add_table('all', 'app.keyless');
+SELECT cdc.add_table('all', 'app.keyless'), cdc.backfill('all', 'app.keyless');
+SELECT cdc.wait('all');
 SELECT state FROM app.seen WHERE tbl = 'app.keyless'::regclass;
 
 -- An option of its own adds a table by name, and it loses nothing by that.
@@ -76,7 +77,7 @@ SELECT cdc.add_table('all', 'app."bin a"');
 ALTER TABLE app.keyless RENAME TO bin_a;
 INSERT INTO app."bin a" VALUES (3);
 SELECT cdc.wait('all');
-SELECT * FROM app.seen WHERE state <> 'OK';
+SELECT * FROM app.seen WHERE state = 'UNFIT';
 
 SELECT cdc.drop_pipeline('all');
 SET client_min_messages = warning;

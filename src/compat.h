@@ -10,8 +10,10 @@
 
 #if PG_VERSION_NUM >= 160000
 #include "varatt.h"
+#define compat_builder_snapshot(builder) SnapBuildGetOrBuildSnapshot(builder)
 #define compat_slot_is_invalidated(slot) ((slot)->data.invalidated != RS_INVAL_NONE)
 #else
+#define compat_builder_snapshot(builder) SnapBuildGetOrBuildSnapshot(builder, InvalidTransactionId)
 #define compat_slot_is_invalidated(slot) (!XLogRecPtrIsInvalid((slot)->data.invalidated_at))
 #endif
 

@@ -24,8 +24,10 @@ def pytest_collection_modifyitems(config, items):
 
 
 @pytest.fixture(scope="session")
-def shared_broker(pytestconfig):
+def shared_broker(pytestconfig, worker_id):
     directory = pytestconfig.getoption("kafka")
+    if directory and worker_id not in ("master", "gw0"):
+        directory = directory.with_name(f"{directory.name}.{worker_id}")
     with closing(Kafka(directory) if directory else EmbeddedBroker()) as broker:
         yield broker
 

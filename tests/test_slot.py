@@ -6,6 +6,7 @@ from contextlib import suppress
 import psycopg
 import pytest
 
+import consumer
 import crates
 from harness.system import wait_until
 
@@ -57,7 +58,7 @@ def invalidate_slot(db, slot):
 
 @pytest.mark.parametrize("lose", [drop_slot, invalidate_slot, recreate_slot,
                                   recreate_slot_and_restart])
-def test_pipeline_fails_and_stays_failed_after(lose, server, db, broker, pipeline):
+def test_pipeline_stays_failed_until_a_new_run_after(lose, server, db, broker, pipeline):
     slot = pipeline.status().slot_name
     pipeline.call("pause")
     crates.insert(db, [1])
@@ -77,6 +78,11 @@ def test_pipeline_fails_and_stays_failed_after(lose, server, db, broker, pipelin
             pipeline.wait()
 
     assert broker.count(pipeline.topic("crates")) == 1
+
+    db.sql("DELETE FROM crates WHERE id = 0")
+    pipeline.call("start")
+    assert {row["id"] for row in consumer.swept(pipeline, "crates")} == {1, 2, 3, 4}
+    assert pipeline.status().warning is None
 
 
 def test_start_waits_for_writers_that_run_ddl_and_configure(db, broker):

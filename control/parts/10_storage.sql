@@ -110,7 +110,8 @@ CREATE TABLE cdc._run (
     slot_created boolean NOT NULL,
     from_slot text,
     slot_lost boolean NOT NULL DEFAULT false,
-    state text NOT NULL DEFAULT 'RUNNING' CHECK (state IN ('RUNNING', 'PAUSED', 'FAILED')),
+    state text NOT NULL DEFAULT 'RUNNING' CHECK (state IN ('RUNNING', 'PAUSED', 'FAILED',
+        'STOPPED', 'FINISHED', 'TIME_LIMIT_REACHED', 'EVENT_LIMIT_REACHED')),
     left_at pg_lsn,
     error text,
     failed_event text,
@@ -136,18 +137,69 @@ CREATE TABLE cdc._run_schema (
     FOREIGN KEY (pipeline, name) REFERENCES cdc._schema ON DELETE CASCADE
 );
 
--- What a destination lacks; see src/catalog/gap.h. Only the controller writes here.
+-- The next four belong to a run, and the controller removes the rows of one that is gone. It must
+-- never wait for a user's transaction, so they have no foreign keys.
+
+-- What a destination lacks; see src/catalog/gap.h. "mended_by" is a backfill, or zero.
 CREATE TABLE cdc._gap (
     run bigint,
     tbl regclass,
     kind integer,
-    noted_at pg_lsn NOT NULL DEFAULT pg_current_wal_insert_lsn(),
-    PRIMARY KEY (run, tbl, kind)
+    mended_by bigint DEFAULT 0,
+    noted_at pg_lsn NOT NULL,
+    PRIMARY KEY (run, tbl, kind, mended_by)
 );
+
+-- How many row events have been delivered, for the option event_limit.
+CREATE TABLE cdc._row_events (
+    run bigint PRIMARY KEY,
+    count bigint NOT NULL
+);
+
+-- A backfill that was asked for: of a table, of the partitions under "part", or of one key.
+CREATE TABLE cdc._backfill (
+    id bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
+    run bigint NOT NULL,
+    tbl regclass NOT NULL,
+    part regclass,
+    condition text,
+    of_one_key boolean NOT NULL,
+    reason text NOT NULL,
+    cancelled boolean NOT NULL DEFAULT false,
+    requested_at timestamptz NOT NULL DEFAULT clock_timestamp()
+);
+CREATE INDEX ON cdc._backfill (run, tbl);
+
+-- What the destination has stored of it; see src/catalog/backfill.h. Only the controller updates it.
+CREATE TABLE cdc._backfill_progress (
+    id bigint PRIMARY KEY,
+    state text NOT NULL DEFAULT 'WAITING',
+    begins_at pg_lsn,
+    streamed_from xid8,
+    member oid,
+    sorted_by oid,
+    next_key bytea,
+    last_key bytea,
+    rows_done bigint NOT NULL DEFAULT 0,
+    rows_sent bigint NOT NULL DEFAULT 0,
+    milliseconds bigint NOT NULL DEFAULT 0,
+    problem text,
+    updated_at timestamptz,
+    reported_at timestamptz
+);
+
+CREATE VIEW cdc._tracked_backfill AS
+    SELECT *, NOT cancelled AND state IN ('WAITING', 'RUNNING') AS is_open,
+           part IS NULL AND condition IS NULL AND NOT of_one_key AS is_full
+    FROM cdc._backfill JOIN cdc._backfill_progress USING (id);
 
 CREATE VIEW cdc._own_run AS
     SELECT * FROM cdc._run
     WHERE database = (SELECT oid FROM pg_database WHERE datname = current_database());
+
+-- Those that have not ended.
+CREATE VIEW cdc._live_run AS
+    SELECT * FROM cdc._own_run WHERE state IN ('RUNNING', 'PAUSED', 'FAILED');
 
 -- Each table that was added by name, with the options that apply to it.
 CREATE VIEW cdc._configured_table AS
@@ -162,7 +214,7 @@ DO $$
 DECLARE
     stored text;
 BEGIN
-    FOREACH stored IN ARRAY '{_pipeline,_table,_column,_protected_name,_schema,_exception,_run}'::text[] LOOP
+    FOREACH stored IN ARRAY '{_pipeline,_table,_column,_protected_name,_schema,_exception,_run,_backfill}'::text[] LOOP
         EXECUTE format('CREATE TRIGGER changed AFTER INSERT OR UPDATE OR DELETE ON cdc.%I '
                        'FOR EACH ROW EXECUTE FUNCTION cdc._configuration_changed()', stored);
         EXECUTE format('ALTER TABLE cdc.%I ENABLE ALWAYS TRIGGER changed', stored);

@@ -59,8 +59,15 @@ CREATE FUNCTION cdc._end_run(id bigint, slot_name text, drop_slot boolean) RETUR
 CREATE FUNCTION cdc._flush_wal() RETURNS pg_lsn
     LANGUAGE c AS 'MODULE_PATHNAME', 'cdc_flush_wal';
 
-CREATE FUNCTION cdc._await_position(id bigint, lsn pg_lsn, milliseconds integer) RETURNS boolean
-    STRICT LANGUAGE c AS 'MODULE_PATHNAME', 'cdc_await_position';
+CREATE FUNCTION cdc._await_run(id bigint, lsn pg_lsn, milliseconds integer, OUT state text,
+                               OUT is_delivered boolean, OUT is_backfilled boolean)
+    STRICT LANGUAGE c AS 'MODULE_PATHNAME', 'cdc_await_run';
+
+CREATE FUNCTION cdc._allow_plugin() RETURNS void
+    LANGUAGE c AS 'MODULE_PATHNAME', 'cdc_allow_plugin';
+
+CREATE FUNCTION cdc._settle_condition(tbl regclass, condition text) RETURNS text
+    STRICT LANGUAGE c AS 'MODULE_PATHNAME', 'cdc_settle_condition';
 
 CREATE FUNCTION cdc._check_destination(pipeline text, OUT ok boolean, OUT detail text)
     STRICT LANGUAGE c AS 'MODULE_PATHNAME', 'cdc_check_destination';

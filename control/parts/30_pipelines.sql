@@ -69,7 +69,12 @@ DECLARE
     merged jsonb := cdc._merge_options(stored.options, given, false);
     before cdc._fault[];
 BEGIN
-    IF merged <> stored.options THEN
+    IF coalesce(merged ->> 'mode', 'cdc') <> coalesce(stored.options ->> 'mode', 'cdc') AND
+       EXISTS (SELECT FROM cdc._live_run r WHERE r.pipeline = pipeline) THEN
+        RAISE EXCEPTION 'cannot change the mode of pipeline "%" during a run', pipeline
+            USING ERRCODE = 'object_not_in_prerequisite_state',
+                  HINT = format('Call cdc.stop(%L) first.', pipeline);
+    ELSIF merged <> stored.options THEN
         before := cdc._faults(pipeline, NULL, NULL);
         UPDATE cdc._pipeline p SET options = merged WHERE p.name = pipeline;
         PERFORM cdc._refuse_new_faults(before, cdc._faults(pipeline, NULL, NULL));
@@ -101,7 +106,7 @@ BEGIN
     ELSIF existing <> url THEN
         RAISE EXCEPTION 'pipeline "%" already exists, with destination %', name, existing
             USING ERRCODE = 'duplicate_object',
-                  HINT = 'Choose another name, or drop that pipeline first.';
+                  HINT = 'Choose another name, or move it with cdc.set_destination().';
     END IF;
     PERFORM cdc._set_options(name, options);
 END
@@ -113,7 +118,7 @@ LANGUAGE plpgsql AS $$
 #variable_conflict use_variable
 BEGIN
     PERFORM cdc._require('name', name IS NOT NULL), cdc._take_turn(name);
-    PERFORM cdc._end_run(r.id, r.slot_name, true) FROM cdc._own_run r WHERE r.pipeline = name;
+    PERFORM cdc._end_run(r.id, r.slot_name, true) FROM cdc._live_run r WHERE r.pipeline = name;
     PERFORM cdc._drop_secrets(name);
     DELETE FROM cdc._pipeline p WHERE p.name = name;
     IF NOT FOUND THEN
@@ -133,3 +138,36 @@ END
 $$;
 COMMENT ON FUNCTION cdc.set_option IS 'Sets an option of a pipeline. NULL resets it.';
 
+CREATE FUNCTION cdc.set_destination(pipeline text, destination text, backfill boolean DEFAULT NULL)
+RETURNS void LANGUAGE plpgsql AS $$
+#variable_conflict use_variable
+DECLARE
+    before text := (cdc._lock_pipeline(pipeline)).destination;
+    url text := cdc._canonical_destination(destination);
+    run cdc._live_run;
+BEGIN
+    PERFORM cdc._require('destination', url IS NOT NULL);
+    IF url = before THEN
+        RETURN;
+    END IF;
+    UPDATE cdc._pipeline p SET destination = url WHERE p.name = pipeline;
+    SELECT * INTO run FROM cdc._live_run r WHERE r.pipeline = pipeline;
+    IF NOT FOUND THEN
+        RETURN;
+    END IF;
+
+    -- Two lists that have a broker in common are of one cluster.
+    IF backfill IS NULL AND NOT string_to_array(split_part(url, '://', 2), ',') &&
+                                string_to_array(split_part(before, '://', 2), ',') THEN
+        RAISE EXCEPTION 'moving pipeline "%" needs a choice of backfill', pipeline
+            USING ERRCODE = 'invalid_parameter_value',
+                  DETAIL = 'The new destination may lack all that has been delivered so far.',
+                  HINT = 'Give backfill => true to send every table again, or false to send only what is still to come.';
+    END IF;
+    PERFORM cdc._end_run(run.id, run.slot_name, false);
+    PERFORM cdc._request_backfill(run.id, t.tbl, 'The destination was changed.')
+    FROM cdc._covered_table t WHERE backfill AND t.pipeline = pipeline AND t.is_captured;
+END
+$$;
+COMMENT ON FUNCTION cdc.set_destination IS
+    'Moves a pipeline. What the old destination has not acknowledged goes to the new one.';

@@ -116,7 +116,7 @@ BEGIN
             WHERE s.pipeline = pipeline;
     ELSE
         INSERT INTO cdc._run_table
-            SELECT r.pipeline, tbl FROM cdc._own_run r WHERE r.pipeline = pipeline;
+            SELECT r.pipeline, tbl FROM cdc._live_run r WHERE r.pipeline = pipeline;
     END IF;
 END
 $$;
@@ -134,6 +134,7 @@ DECLARE
     held_fix text;
     lookalike text;
     had_history boolean;
+    was_sent boolean;
 BEGIN
     PERFORM cdc._lock_pipeline(pipeline), cdc._require('tbl', tbl IS NOT NULL);
     SELECT t.options INTO stored FROM cdc._table t WHERE t.pipeline = pipeline AND t.tbl = tbl;
@@ -144,6 +145,9 @@ BEGIN
     ELSIF stored IS NULL THEN
         PERFORM cdc._refuse_wrong_kind(tbl);
     END IF;
+
+    UPDATE cdc._table t SET name = tbl::text
+    WHERE t.pipeline = pipeline AND t.tbl = tbl AND adding AND t.name <> tbl::text;
 
     merged := cdc._merge_options(coalesce(stored, '{}'), options, true);
     IF merged = coalesce(stored, '{}') AND rules = '{}' AND (stored IS NOT NULL OR NOT adding) THEN
@@ -156,6 +160,8 @@ BEGIN
     IF stored IS NULL THEN
         before := ARRAY(SELECT c::cdc._fault FROM cdc._collisions(pipeline, tbl, key) c
                         WHERE c.loser <> tbl);
+        was_sent := EXISTS (SELECT FROM cdc._inspect_table(pipeline, tbl) i
+                            WHERE i.key_columns IS NOT NULL AND i.problem IS NULL);
         PERFORM cdc._insert_table(pipeline, tbl);
     ELSE
         before := cdc._faults(pipeline, tbl, key);
@@ -164,6 +170,10 @@ BEGIN
     WHERE t.pipeline = pipeline AND t.tbl = tbl AND (t.options, t.topic_key) <> (merged, key);
     PERFORM cdc._change_rules(pipeline, tbl, rules) WHERE rules <> '{}';
     PERFORM cdc._refuse_new_faults(before, cdc._faults(pipeline, tbl, key));
+
+    PERFORM cdc._request_backfill(r.id, tbl, 'The table was added.')
+    FROM cdc._live_run r JOIN cdc._configured_table t ON t.pipeline = r.pipeline AND t.tbl = tbl
+    WHERE r.pipeline = pipeline AND NOT was_sent AND cdc._backfills_by_itself(t.options);
 
     -- Only add_table() can release a column that is named like a protected one.
     SELECT c.name INTO lookalike FROM cdc._inspect_columns(pipeline, tbl) c
@@ -209,7 +219,7 @@ BEGIN
 END
 $$;
 COMMENT ON FUNCTION cdc.add_table IS
-    'Captures a table''s changes from this transaction on, under the given rules.';
+    'Captures a table''s rows and changes, under the given rules.';
 
 CREATE FUNCTION cdc.remove_table(pipeline text, tbl regclass) RETURNS void
 LANGUAGE plpgsql AS $$
@@ -230,6 +240,7 @@ BEGIN
     was_added := FOUND;
 
     PERFORM cdc._except_table(pipeline, tbl);
+    PERFORM cdc._cancel_backfills(r.id, tbl) FROM cdc._live_run r WHERE r.pipeline = pipeline;
     IF was_added OR
        EXISTS (SELECT FROM cdc._exception e WHERE e.pipeline = pipeline AND e.tbl = tbl) THEN
         RETURN;

@@ -179,7 +179,7 @@ DECLARE
                     FROM cdc._lookalikes(pipeline, names) l WHERE names <> '{}');
     hint constant text := 'Add them with cdc.add_table(), and give them their rules in the same transaction.';
 BEGIN
-    IF detail IS NOT NULL AND EXISTS (SELECT FROM cdc._own_run r WHERE r.pipeline = pipeline) THEN
+    IF detail IS NOT NULL AND EXISTS (SELECT FROM cdc._live_run r WHERE r.pipeline = pipeline) THEN
         RAISE EXCEPTION 'this rule would hold tables that pipeline "%" is capturing', pipeline
             USING ERRCODE = 'object_not_in_prerequisite_state', DETAIL = detail, HINT = hint;
     ELSIF detail IS NOT NULL THEN
@@ -216,7 +216,7 @@ BEGIN
         EXCEPT SELECT n.name FROM cdc._protected_name n WHERE n.pipeline = pipeline));
 
     -- What the worker has already encoded must not leave once this has committed.
-    PERFORM cdc._end_run(r.id, r.slot_name, false) FROM cdc._own_run r
+    PERFORM cdc._end_run(r.id, r.slot_name, false) FROM cdc._live_run r
     WHERE r.pipeline = pipeline AND EXISTS (
         SELECT FROM cdc._column c WHERE c.pipeline = pipeline AND c.tbl = tbl
         AND c.rule NOT IN ('plain', 'compress') AND age(c.xmin) <= 0);

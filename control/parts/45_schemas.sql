@@ -61,7 +61,7 @@ BEGIN
     IF is_new THEN
         INSERT INTO cdc._schema VALUES (pipeline, name);
         INSERT INTO cdc._run_schema
-            SELECT r.pipeline, name FROM cdc._own_run r WHERE r.pipeline = pipeline;
+            SELECT r.pipeline, name FROM cdc._live_run r WHERE r.pipeline = pipeline;
     END IF;
     PERFORM cdc._except_table(pipeline, cdc._table_in_schema(name, t))
     FROM unnest(except_tables) t, cdc._schema s
@@ -79,6 +79,11 @@ BEGIN
         END IF;
         RAISE WARNING 'table % is held', held.tbl USING DETAIL = held.problem, HINT = held.fix;
     END LOOP;
+
+    PERFORM cdc._request_backfill(r.id, t.tbl, 'Its schema was added.')
+    FROM cdc._live_run r JOIN cdc._covered_table t USING (pipeline) JOIN pg_class c ON c.oid = t.tbl
+    WHERE is_new AND r.pipeline = pipeline AND t.found AND cdc._backfills_by_itself(t.options)
+      AND c.relnamespace = to_regnamespace(quote_ident(name));
 END
 $$;
 COMMENT ON FUNCTION cdc.add_schema IS 'Captures a schema''s present and future tables.';

@@ -9,7 +9,7 @@ COMMENT ON VIEW cdc.pipelines IS 'The pipelines of this database.';
 CREATE VIEW cdc._covered_table AS
     SELECT p.name AS pipeline, covered.*, p.options || covered.own_options AS options
     FROM cdc._pipeline p, LATERAL (
-        SELECT tbl, t.name, coalesce(c.found, false) AS found,
+        SELECT tbl, t.name, coalesce(c.found, false) AS found, c.tbl IS NOT NULL AS is_captured,
                CASE WHEN c.tbl IS NULL THEN 'It is now a partition of another of the pipeline''s '
                     'tables, under whose topic and options its rows are sent.' ELSE c.collision
                END AS collision,
@@ -51,30 +51,6 @@ CREATE VIEW cdc.options AS
     FROM cdc._table t JOIN cdc._option_specs() s ON t.options ? s.name;
 COMMENT ON VIEW cdc.options IS 'Every option of each pipeline, and those set on its tables.';
 
-CREATE VIEW cdc.status AS
-    SELECT p.name AS pipeline, coalesce(r.state, 'READY') AS state,
-           (wal.flushed - s.confirmed_flush_lsn)::bigint AS lag_bytes,
-           CASE WHEN wal.flushed <= s.confirmed_flush_lsn THEN interval '0'
-                ELSE clock_timestamp() - coalesce(live.complete_as_of, r.started_at) END AS lag,
-           (wal.flushed - s.restart_lsn)::bigint AS retained_wal_bytes,
-           coalesce(live.events, 0) AS events, coalesce(live.bytes, 0) AS bytes,
-           CASE WHEN r.state = 'PAUSED' AND coalesce(s.wal_status, 'lost') = 'lost'
-                THEN format('replication slot "%s" is gone, so changes have been lost.', r.slot_name)
-                WHEN r.state <> 'RUNNING' THEN r.error
-                WHEN r.state = 'RUNNING' AND NOT cdc._is_preloaded()
-                THEN 'cdc_decoder is not in shared_preload_libraries. See cdc.check().'
-                ELSE live.error END AS last_error,
-           r.failed_event, r.slot_name, s.confirmed_flush_lsn AS confirmed_lsn,
-           live.worker_pid, live.shipper_pid, r.started_at
-    FROM cdc._pipeline p
-    LEFT JOIN cdc._own_run r ON r.pipeline = p.name
-    LEFT JOIN pg_replication_slots s ON s.slot_name = r.slot_name COLLATE "C"
-    LEFT JOIN cdc._run_progress(r.id) live ON true
-    -- Read after the slot, so that the difference is never negative.
-    CROSS JOIN LATERAL (SELECT CASE WHEN s.slot_name IS NOT NULL AND NOT pg_is_in_recovery()
-                                    THEN pg_current_wal_flush_lsn() END AS flushed) wal;
-COMMENT ON VIEW cdc.status IS 'The state, lag and last error of each pipeline.';
-
 CREATE VIEW cdc.table_status AS
     SELECT t.pipeline, t.tbl, verdict.state, i.key_columns,
            coalesce(live.inserts, 0) AS inserts, coalesce(live.updates, 0) AS updates,
@@ -94,12 +70,23 @@ CREATE VIEW cdc.table_status AS
              format('SELECT cdc.remove_table(%L, %L);', t.pipeline, t.tbl::oid)),
             (2, CASE WHEN t.found THEN 'HELD' ELSE 'UNFIT' END,
              coalesce(t.collision, i.problem), coalesce(t.fix, i.fix)),
-            (3, 'INCOMPLETE',
-             (SELECT string_agg(cdc._gap_description(g.kind), ' ' ORDER BY g.kind) FROM cdc._gap g
-              WHERE g.run = r.id AND g.tbl = t.tbl
-                AND g.noted_at >= coalesce(added.captured_from, '0/0')),
-             'Bring the destination up to date, then remove the table and add it again, with its options and column rules.'),
-            (4, 'OK', NULL, NULL)) verdicts (rank, state, problem, fix)
+            (3, 'REPLACED',
+             (SELECT format('Another table now has its former name, %s, and is not captured.', t.name)
+              FROM to_regclass(t.name) heir
+              WHERE heir <> t.tbl AND NOT EXISTS (SELECT FROM cdc._inspect_table(t.pipeline, heir) h
+                                                  WHERE h.key_columns IS NOT NULL)),
+             format('SELECT cdc.add_table(%L, %L); -- or add %s again, if only that is wanted',
+                    t.pipeline, t.name, t.tbl)),
+            (4, 'INCOMPLETE',
+             (SELECT string_agg(cdc._gap_description(kind), ' ' ORDER BY kind) FROM (
+                  SELECT DISTINCT g.kind FROM cdc._gap g WHERE g.run = r.id AND g.tbl = t.tbl
+                  AND g.noted_at >= coalesce(added.captured_from, '0/0')) kinds),
+             CASE WHEN cdc._has_ended(r.state) THEN format('SELECT cdc.start(%L);', t.pipeline)
+                  WHEN EXISTS (SELECT FROM cdc._tracked_backfill b
+                               WHERE b.run = r.id AND b.tbl = t.tbl AND b.is_open)
+                  THEN 'A backfill is under way; see cdc.backfills.'
+                  ELSE format('SELECT cdc.backfill(%L, %L);', t.pipeline, t.tbl) END),
+            (5, 'OK', NULL, NULL)) verdicts (rank, state, problem, fix)
         WHERE problem IS NOT NULL OR state = 'OK' ORDER BY rank LIMIT 1) verdict
     UNION ALL
     SELECT s.pipeline, NULL, 'DROPPED', NULL, 0, 0, 0, 0, NULL,
@@ -108,3 +95,72 @@ CREATE VIEW cdc.table_status AS
     FROM cdc._schema s WHERE NOT EXISTS (SELECT FROM pg_namespace n WHERE n.nspname = s.name);
 COMMENT ON VIEW cdc.table_status IS 'Whether each table can be captured, and what was sent of it.';
 
+-- Judging every table takes a while, so it is done only on a sign that something is lacking.
+CREATE FUNCTION cdc._warn_of_tables(pipeline text, run bigint) RETURNS text
+LANGUAGE sql AS $$
+    SELECT format('%s is %s%s. See cdc.table_status.', coalesce('Table ' || t.name, 'A schema'), s.state,
+                  ', and ' || nullif(count(*) OVER () - 1, 0) || ' more are not OK')
+    FROM cdc.table_status s LEFT JOIN LATERAL (
+        SELECT CASE s.state WHEN 'DROPPED' THEN (SELECT name FROM cdc._table WHERE pipeline = $1 AND tbl = s.tbl)
+               ELSE s.tbl::text END AS name) t ON true
+    WHERE s.pipeline = $1 AND s.state <> 'OK' AND (SELECT
+        EXISTS (SELECT FROM cdc._gap g WHERE g.run = $2)
+        OR EXISTS (SELECT FROM cdc._table t WHERE t.pipeline = $1 AND to_regclass(t.name) IS DISTINCT FROM t.tbl)
+        OR EXISTS (SELECT FROM cdc._schema n WHERE n.pipeline = $1 AND to_regnamespace(quote_ident(n.name)) IS NULL))
+    ORDER BY s.tbl::oid LIMIT 1
+$$;
+
+CREATE VIEW cdc.status AS
+    SELECT p.name AS pipeline, coalesce(r.state, 'READY') AS state,
+           (wal.flushed - s.confirmed_flush_lsn)::bigint AS lag_bytes,
+           CASE WHEN wal.flushed <= s.confirmed_flush_lsn THEN interval '0'
+                ELSE clock_timestamp() - coalesce(live.complete_as_of, r.started_at) END AS lag,
+           (wal.flushed - s.restart_lsn)::bigint AS retained_wal_bytes,
+           coalesce(live.events, 0) AS events, coalesce(live.bytes, 0) AS bytes,
+           CASE WHEN r.state = 'PAUSED' AND coalesce(s.wal_status, 'lost') = 'lost'
+                THEN format('replication slot "%s" is gone, so changes have been lost.', r.slot_name)
+                WHEN r.state <> 'RUNNING' THEN r.error
+                WHEN r.state = 'RUNNING' AND NOT cdc._is_preloaded()
+                THEN 'cdc_decoder is not in shared_preload_libraries. See cdc.check().'
+                ELSE live.error END AS last_error,
+           r.failed_event, r.slot_name, s.confirmed_flush_lsn AS confirmed_lsn,
+           live.worker_pid, live.shipper_pid, r.started_at,
+           CASE WHEN NOT cdc._has_ended(r.state) THEN cdc._warn_of_tables(p.name, r.id) END AS warning
+    FROM cdc._pipeline p
+    LEFT JOIN cdc._own_run r ON r.pipeline = p.name
+    LEFT JOIN pg_replication_slots s ON s.slot_name = r.slot_name COLLATE "C"
+    LEFT JOIN cdc._run_progress(r.id) live ON true
+    -- Read after the slot, so that the difference is never negative.
+    CROSS JOIN LATERAL (SELECT CASE WHEN s.slot_name IS NOT NULL AND NOT pg_is_in_recovery()
+                                    THEN pg_current_wal_flush_lsn() END AS flushed) wal;
+COMMENT ON VIEW cdc.status IS 'The state, lag and last error of each pipeline.';
+
+-- The planner's figure, or for a table that was never analyzed that of the statistics.
+CREATE FUNCTION cdc._estimate_rows(tbl regclass) RETURNS bigint
+LANGUAGE sql AS $$
+    WITH RECURSIVE tree (relid) AS (
+        SELECT tbl::oid
+        UNION ALL
+        SELECT i.inhrelid FROM pg_inherits i JOIN tree ON i.inhparent = tree.relid
+        JOIN pg_class c ON c.oid = i.inhrelid AND c.relispartition)
+    SELECT sum(greatest(c.reltuples::bigint, pg_stat_get_live_tuples(c.oid)))::bigint
+    FROM tree JOIN pg_class c ON c.oid = tree.relid AND c.relkind = 'r'
+$$;
+
+CREATE VIEW cdc.backfills AS
+    SELECT r.pipeline, b.tbl, b.id, s.state, b.part AS partition, b.condition, b.reason,
+           b.rows_done, b.rows_sent, e.total AS estimated_rows,
+           CASE WHEN b.state = 'FINISHED' THEN 100.0
+                ELSE least(trunc(100.0 * b.rows_done / nullif(e.total, 0), 1), 99.9) END AS percent,
+           round(e.rate)::bigint AS rows_per_second,
+           CASE WHEN s.state = 'RUNNING' AND e.total > b.rows_done
+                THEN ceil((e.total - b.rows_done) / nullif(e.rate, 0)) * interval '1s' END AS time_left,
+           b.problem, b.requested_at,
+           CASE WHEN b.state = 'FINISHED' THEN b.updated_at END AS finished_at
+    FROM cdc._tracked_backfill b JOIN cdc._own_run r ON r.id = b.run,
+    LATERAL (SELECT CASE WHEN b.state IN ('WAITING', 'RUNNING') AND (b.cancelled OR cdc._has_ended(r.state))
+                         THEN 'CANCELLED' ELSE b.state END AS state) s,
+    LATERAL (SELECT CASE WHEN b.state = 'FINISHED' THEN b.rows_done WHEN b.of_one_key THEN 1
+                         ELSE greatest(cdc._estimate_rows(coalesce(b.part, b.tbl)), b.rows_done) END AS total,
+                    1000.0 * b.rows_done / nullif(b.milliseconds, 0) AS rate OFFSET 0) e;
+COMMENT ON VIEW cdc.backfills IS 'The backfills of each pipeline''s run, and how far they have come.';

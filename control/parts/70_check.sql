@@ -34,7 +34,7 @@ LANGUAGE sql AS $$
     SELECT * FROM cdc._check_capacity('max_replication_slots',
         (SELECT count(*) FROM pg_replication_slots),
         (SELECT CASE count(*) WHEN 0 THEN 1 ELSE count(*) FILTER (WHERE s.confirmed_lsn IS NULL) END
-         FROM cdc.status s))
+         FROM cdc.status s WHERE s.state = 'READY' OR NOT cdc._has_ended(s.state)))
     UNION ALL
     -- A launcher, this database's controller, and a worker for each pipeline.
     SELECT c.*
@@ -46,7 +46,8 @@ LANGUAGE sql AS $$
               background writer, checkpointer, client backend, io worker, parallel worker,
               slotsync worker, startup, walreceiver, walsender, walsummarizer, walwriter}')) workers,
          cdc._check_capacity('max_worker_processes', in_use,
-             greatest(2 + greatest((SELECT count(*) FROM cdc._pipeline), 1) - ours, 0)) c
+             greatest(2 + greatest((SELECT count(*) FROM cdc.pipelines
+                                    WHERE state = 'READY' OR NOT cdc._has_ended(state)), 1) - ours, 0)) c
     UNION ALL
     SELECT 'output_plugin_libraries', true,
            'Pipelines need no entry here. To use the plugin on its own: '

@@ -6,12 +6,12 @@ failed=0
 
 # counted COMMAND...
 #
-# Counts the lines that pg_regress (up to 15, and from 16 on) and pytest -v
+# Counts the lines that pg_regress (up to 15, and from 16 on) and pytest-xdist
 # print for each test.  A skipped test is a failure, and so is a command that
 # fails without naming a test.
 counted() {
 	local log=$scratch/suite.log status=0 good bad
-	local old='^(test|    ) [^ ]+ +\.\.\. ' item='^[^ ]+\.py::.* '
+	local old='^(test|    ) [^ ]+ +\.\.\. ' item='^\[gw[0-9]+\] \[ *[0-9]+%\] '
 
 	"$@" 2>&1 | tee "$log" || status=$?
 	good=$(grep -cE "${old}ok|^ok [0-9]|${item}PASSED" "$log") || true

@@ -78,7 +78,7 @@ send_rows(const TablePlan *plan, PreviewSink *sink, int32 *remaining)
 	MemoryContext row_memory =
 		AllocSetContextCreate(CurrentMemoryContext, "cdc_decoder preview", ALLOCSET_DEFAULT_SIZES);
 	Portal rows = open_rows(plan->shape);
-	Transaction transaction = {.commit_time = GetCurrentTimestamp()};
+	Transaction transaction = {.is_read = true, .commit_time = GetCurrentTimestamp()};
 	Row *row = row_create(plan->shape->ncolumns);
 	Change change = {.op = OP_READ, .after = row};
 	Source source;

@@ -3,12 +3,11 @@
 
 #include "access/xact.h"
 #include "access/xlog.h"
-#include "access/xloginsert.h"
-#include "catalog/pg_control.h"
 #include "miscadmin.h"
 #include "utils/pg_lsn.h"
 
 #include "api/result.h"
+#include "catalog/backfill.h"
 #include "worker/link.h"
 #include "worker/progress.h"
 #include "worker/run_actions.h"
@@ -19,7 +18,8 @@
 SQL_FUNCTION(cdc_begin_run);
 SQL_FUNCTION(cdc_end_run);
 SQL_FUNCTION(cdc_flush_wal);
-SQL_FUNCTION(cdc_await_position);
+SQL_FUNCTION(cdc_await_run);
+SQL_FUNCTION(cdc_allow_plugin);
 SQL_FUNCTION(cdc_check_destination);
 
 /* (pipeline, slot to take the position from or NULL) returns (id, slot name, whether the slot
@@ -63,14 +63,9 @@ cdc_end_run(PG_FUNCTION_ARGS)
 	PG_RETURN_VOID();
 }
 
-/*
- * Returns a position after every commit so far, which decoding is sure to reach. The server's
- * own positions will not do: they can lie inside a record, or just past a page's header.
- */
 Datum
 cdc_flush_wal(PG_FUNCTION_ARGS)
 {
-	char nothing = 0;
 	XLogRecPtr end;
 
 	PreventCommandDuringRecovery("cdc.wait()");
@@ -79,11 +74,7 @@ cdc_flush_wal(PG_FUNCTION_ARGS)
 				errmsg("cannot wait in a transaction that has configured a pipeline"),
 				errhint("The configuration takes effect at commit. Commit first."));
 
-	XLogBeginInsert();
-	XLogRegisterData(&nothing, sizeof(nothing));
-	XLogSetRecordFlags(XLOG_MARK_UNIMPORTANT);
-	end = XLogInsert(RM_XLOG_ID, XLOG_NOOP);
-	XLogFlush(end);
+	end = wal_mark();
 	wal_wait_wake(end);
 	PG_RETURN_LSN(end);
 }
@@ -94,14 +85,43 @@ position_is_stored(const Progress *progress, void *position)
 	return progress->checkpoint.lsn >= *(XLogRecPtr *) position;
 }
 
-/* (run, position, milliseconds) */
-Datum
-cdc_await_position(PG_FUNCTION_ARGS)
+static bool
+more_is_recorded(const Progress *progress, void *count)
 {
-	XLogRecPtr position = PG_GETARG_LSN(1);
+	return progress->notes_recorded != *(uint64 *) count;
+}
 
-	PG_RETURN_BOOL(
-		progress_await(PG_GETARG_INT64(0), position_is_stored, &position, PG_GETARG_INT32(2)));
+/*
+ * (run, position, milliseconds) returns (state, whether that position is stored, whether no
+ * backfill is open). It sees the present at any isolation level, and waits a while if there is more
+ * to come.
+ */
+Datum
+cdc_await_run(PG_FUNCTION_ARGS)
+{
+	RunId id = PG_GETARG_INT64(0);
+	XLogRecPtr position = PG_GETARG_LSN(1);
+	const Run *run = runs_find(runs_load(), id);
+	long timeout_ms = run && run->active ? PG_GETARG_INT32(2) : 0;
+	bool delivered = progress_await(id, position_is_stored, &position, timeout_ms);
+	uint64 recorded = progress_read(id).notes_recorded;
+	bool backfilled = backfills_load(id) == NIL;
+	ResultRow row = {0};
+
+	if (delivered && !backfilled)
+		progress_await(id, more_is_recorded, &recorded, timeout_ms);
+	result_add_text(&row, run ? run->state : NULL);
+	result_add(&row, BoolGetDatum(delivered));
+	result_add(&row, BoolGetDatum(backfilled));
+	return result_record(fcinfo, &row);
+}
+
+/* For as long as the calling function runs, which must have a SET clause. */
+Datum
+cdc_allow_plugin(PG_FUNCTION_ARGS)
+{
+	slot_allow_plugin(GUC_ACTION_SAVE);
+	PG_RETURN_VOID();
 }
 
 /* (pipeline) returns (ok, detail), from a shipper that is run just for this. */

@@ -4,6 +4,7 @@
 #include "utils/timestamp.h"
 
 #include "api/result.h"
+#include "catalog/gap.h"
 #include "worker/process.h"
 #include "worker/progress.h"
 #include "worker/shared.h"

@@ -22,8 +22,8 @@
 #include "capture/configuration.h"
 #include "rules/column_rules.h"
 
-/* Returns the flag's earlier state. */
-static bool
+/* Vacuum ignores the snapshots of a process that is so marked. Returns the earlier state. */
+bool
 mark_as_decoding(bool decoding)
 {
 	bool was_decoding = MyProc->statusFlags & PROC_IN_LOGICAL_DECODING;
@@ -39,7 +39,6 @@ mark_as_decoding(bool decoding)
 static void
 load_pipeline(Configuration *configuration)
 {
-	/* Vacuum ignores the snapshots of a process that is marked as decoding. */
 	bool was_decoding = mark_as_decoding(false);
 	MemoryContext outer = MemoryContextSwitchTo(configuration->memory);
 
@@ -48,6 +47,7 @@ load_pipeline(Configuration *configuration)
 		pipeline_load(configuration->pipeline_name, configuration->plugin_options);
 	configuration->options = configuration->pipeline->options;
 	secrets_require_all(configuration->pipeline);
+	configuration->backfills = configuration->run ? backfills_load(configuration->run) : NIL;
 	configuration->signal_relid = pipeline_signal_relid();
 	MemoryContextSwitchTo(outer);
 	mark_as_decoding(was_decoding);
@@ -77,6 +77,14 @@ configuration_create(List *plugin_options)
 	return configuration;
 }
 
+/* Needs a transaction. From now on, the run's open backfills are loaded too. */
+void
+configuration_add_run(Configuration *configuration, RunId run)
+{
+	configuration->run = run;
+	load_pipeline(configuration);
+}
+
 /* For the relation cache's invalidations. */
 void
 configuration_invalidate(Configuration *configuration, Oid relid)
@@ -95,21 +103,21 @@ changes_configuration(const ReorderBufferTXN *txn, Oid signal_relid)
 	return false;
 }
 
-/* If this transaction is what outdates it, waits until others can see that transaction. */
+/* If the transaction, which may be NULL, is what outdates it, waits until others can see that. */
 bool
 configuration_is_outdated(Configuration *configuration, ReorderBufferTXN *txn)
 {
 	if (configuration->pipeline_name == NULL)
 		return false;
-	if (!changes_configuration(txn, configuration->signal_relid))
+	if (txn == NULL || !changes_configuration(txn, configuration->signal_relid))
 		return configuration->stale;
 	XactLockTableWait(txn->xid, NULL, NULL, XLTW_None);
 	return true;
 }
 
 /*
- * For the begin callback, the one moment of a replay at which no relation is open. It frees the
- * earlier pipeline and all its options.
+ * Needs a historic snapshot, and no relation may be open: in a replay, that leaves the begin
+ * callback. It frees the earlier pipeline and all its options.
  */
 void
 configuration_reload(Configuration *configuration)

@@ -22,7 +22,9 @@ typedef struct CapturedRelation
 
 	/* For the user of the cache; zero in a new plan. */
 	void *host_data;
-	int gaps_noted;
+	int gaps_noted; /* a bit for each kind */
+	int keys_noted;
+	uint64 noted_in;
 
 	/* The rest is private. */
 	MemoryContext memory;
@@ -32,6 +34,14 @@ typedef struct CapturedRelation
 	bool is_ancestor;
 	dlist_node stale_link;
 } CapturedRelation;
+
+/* A table that nobody chose by name is held, so that it does not stop the others. */
+static inline bool
+relation_is_held(const CapturedRelation *relation)
+{
+	return relation->rule.found && relation->plan->problem &&
+		   !relation->plan->problem->spares_updates;
+}
 
 extern PlanCache *plan_cache_create(Configuration *configuration);
 extern void plan_cache_set_compactor(PlanCache *cache, Compactor *compactor);

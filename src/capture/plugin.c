@@ -71,18 +71,27 @@ capture_startup(LogicalDecodingContext *context, OutputPluginOptions *output, bo
 	MemoryContextSwitchTo(context->context);
 }
 
-const Pipeline *
-plugin_pipeline(LogicalDecodingContext *context)
+const Configuration *
+plugin_configuration(LogicalDecodingContext *context)
 {
-	return ((Capture *) context->output_plugin_private)->configuration->pipeline;
+	return ((Capture *) context->output_plugin_private)->configuration;
 }
 
+PlanCache *
+plugin_plans(LogicalDecodingContext *context)
+{
+	return ((Capture *) context->output_plugin_private)->plans;
+}
+
+/* Needs a transaction. The configuration is loaded anew. */
 void
 plugin_attach_host(LogicalDecodingContext *context, const CaptureHost *host)
 {
 	Capture *capture = context->output_plugin_private;
 
 	capture->host = *host;
+	configuration_add_run(capture->configuration, host->run);
+	context->reorder->output_rewrites = true;
 	sink_configure(host->sink, capture->configuration->options);
 	plan_cache_set_compactor(capture->plans, host->compactor);
 }
@@ -129,11 +138,11 @@ end_event(Capture *capture, Sink *sink)
 	MemoryContextReset(capture->event_memory);
 }
 
-static void
-capture_begin(LogicalDecodingContext *context, ReorderBufferTXN *txn)
+/* Takes up today's configuration: before a transaction, or with NULL during a visit. */
+void
+plugin_refresh(LogicalDecodingContext *context, ReorderBufferTXN *txn)
 {
 	Capture *capture = context->output_plugin_private;
-	char *origin = NULL;
 
 	if (configuration_is_outdated(capture->configuration, txn))
 	{
@@ -143,9 +152,18 @@ capture_begin(LogicalDecodingContext *context, ReorderBufferTXN *txn)
 		sink_configure(capture->host.sink, capture->configuration->options);
 		plan_cache_forget_configuration(capture->plans);
 		if (capture->host.reloaded)
-			capture->host.reloaded(capture->configuration->pipeline);
+			capture->host.reloaded(capture->configuration);
 	}
 	plan_cache_drop_stale(capture->plans);
+}
+
+static void
+capture_begin(LogicalDecodingContext *context, ReorderBufferTXN *txn)
+{
+	Capture *capture = context->output_plugin_private;
+	char *origin = NULL;
+
+	plugin_refresh(context, txn);
 
 	/* The name is allocated in the transaction that replays this one. */
 	if (txn->origin_id != InvalidRepOriginId && txn->origin_id != DoNotReplicateId)
@@ -182,18 +200,17 @@ capture_commit(LogicalDecodingContext *context, ReorderBufferTXN *txn, XLogRecPt
 	OutputPluginUpdateProgress(context, !capture->sent_any);
 }
 
-/* Says once for each plan that the destination lacks something of the table. */
 static void
-note_gap(Capture *capture, CapturedRelation *relation, Gap gap)
+note_gap(Capture *capture, CapturedRelation *relation, GapKind kind, Relation stored,
+		 HeapTuple tuple)
 {
-	if (relation->gaps_noted & (1 << gap))
-		return;
-	relation->gaps_noted |= 1 << gap;
-	ereport(WARNING,
-			errmsg("not all changes of table %s are sent", relation->plan->shape->stored_name),
-			errdetail("%s", gap_description(gap)));
 	if (capture->host.note_gap)
-		capture->host.note_gap(relation->rule.relid, gap);
+		capture->host.note_gap(relation, kind, stored, tuple);
+	else if (!(relation->gaps_noted & 1 << kind))
+	{
+		relation->gaps_noted |= 1 << kind;
+		gap_warn(relation->plan->shape->stored_name, kind);
+	}
 }
 
 /* Gives the change its ordinal. Returns the relation's plan, or NULL if it is not to be sent. */
@@ -220,10 +237,9 @@ admit(Capture *capture, Relation stored, Change *change)
 		(problem->spares_deletes && change->op == OP_DELETE))
 		return relation;
 
-	/* A table that nobody chose by name is held, so that it does not stop the others. */
-	if (relation->rule.found && (!problem->spares_updates || change->op == OP_DELETE))
+	if (relation_is_held(relation) || (relation->rule.found && change->op == OP_DELETE))
 	{
-		note_gap(capture, relation, GAP_HELD);
+		note_gap(capture, relation, GAP_HELD, stored, NULL);
 		return NULL;
 	}
 	if (!problem->stops_inserts && (change->op == OP_INSERT || change->op == OP_TRUNCATE))
@@ -238,7 +254,7 @@ admit(Capture *capture, Relation stored, Change *change)
 				problem->stops_inserts
 					? problem->hint
 					: "Add \"unidentified\" to the table's option skip, to leave out just such changes."));
-	note_gap(capture, relation, GAP_HELD);
+	note_gap(capture, relation, GAP_HELD, stored, NULL);
 	return NULL;
 }
 
@@ -262,19 +278,25 @@ capture_change(LogicalDecodingContext *context, ReorderBufferTXN *txn, Relation 
 					 .op = decoded->action == REORDER_BUFFER_CHANGE_INSERT	 ? OP_INSERT
 						   : decoded->action == REORDER_BUFFER_CHANGE_UPDATE ? OP_UPDATE
 																			 : OP_DELETE};
-	CapturedRelation *relation = admit(capture, stored, &change);
+	HeapTuple new_tuple = compat_change_tuple(decoded->data.tp.newtuple);
+	CapturedRelation *relation;
 	Sink *sink;
 
-	if (relation == NULL)
+	if (unlikely(txn->ninvalidations > 0) && capture->host.see_row)
+		capture->host.see_row(stored);
+	if (OidIsValid(stored->rd_rel->relrewrite) ||
+		(relation = admit(capture, stored, &change)) == NULL)
 		return;
 
 	sink = begin_event(capture);
 	wal_rows_read(relation->rows, RelationGetDescr(stored),
-				  compat_change_tuple(decoded->data.tp.oldtuple),
-				  compat_change_tuple(decoded->data.tp.newtuple), &change);
+				  compat_change_tuple(decoded->data.tp.oldtuple), new_tuple, &change);
 	if (change.after && change.after->unavailable &&
-		!wal_rows_fill(relation->rows, plan_columns_to_fill(relation->plan, &change)))
-		note_gap(capture, relation, GAP_VALUE_UNREAD);
+		!wal_rows_fill(relation->rows,
+					   plan_columns_to_fill(relation->plan, &change,
+											capture->host.wants_whole_rows &&
+												capture->host.wants_whole_rows(stored))))
+		note_gap(capture, relation, GAP_VALUE_UNREAD, stored, new_tuple);
 	send_change(capture, relation, &change, sink);
 }
 
@@ -302,7 +324,7 @@ capture_truncate(LogicalDecodingContext *context, ReorderBufferTXN *txn, int nre
 		if (relation && relation->plan->shape->relid == relation->relid)
 			send_change(capture, relation, &change, begin_event(capture));
 		else if (relation && !is_among(relation->plan->shape->relid, relations, nrelations))
-			note_gap(capture, relation, GAP_PARTITION_TRUNCATED);
+			note_gap(capture, relation, GAP_PARTITION_TRUNCATED, relations[i], NULL);
 	}
 }
 

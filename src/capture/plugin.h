@@ -11,6 +11,7 @@
 /* Takes the place of the plugin's ordinary output. */
 typedef struct CaptureHost
 {
+	RunId run;
 	Sink *sink;
 	Compactor *compactor;
 
@@ -23,17 +24,26 @@ typedef struct CaptureHost
 	/* All of an event's messages are in the sink. This may wait, or end the process. */
 	void (*event_done)(const Transaction *transaction, uint64 ordinal);
 
-	/* Returns once the gap is durably recorded. */
-	void (*note_gap)(Oid relid, Gap gap);
+	/* The destination lacks something of the table. For an unread value, the tuple is the new row.
+	 */
+	void (*note_gap)(CapturedRelation *relation, GapKind kind, Relation stored, HeapTuple tuple);
+
+	/* Must an update carry the large values that it leaves alone? */
+	bool (*wants_whole_rows)(Relation stored);
+
+	/* For a transaction that changes the catalog. It also gets the rows that ALTER TABLE writes. */
+	void (*see_row)(Relation stored);
 
 	/* The configuration was loaded anew, between two transactions. */
-	void (*reloaded)(const Pipeline *pipeline);
+	void (*reloaded)(const Configuration *configuration);
 } CaptureHost;
 
 extern void plugin_fill_callbacks(OutputPluginCallbacks *callbacks);
 
-/* What the context has loaded. It is good until the next reload. */
-extern const Pipeline *plugin_pipeline(LogicalDecodingContext *context);
+/* What these point to is good until the next reload. */
+extern const Configuration *plugin_configuration(LogicalDecodingContext *context);
+extern PlanCache *plugin_plans(LogicalDecodingContext *context);
 extern void plugin_attach_host(LogicalDecodingContext *context, const CaptureHost *host);
+extern void plugin_refresh(LogicalDecodingContext *context, ReorderBufferTXN *txn);
 
 #endif

@@ -10,74 +10,18 @@
 #include "access/detoast.h"
 #include "access/genam.h"
 #include "access/htup_details.h"
-#include "access/table.h"
-#include "catalog/pg_class.h"
 #include "miscadmin.h"
-#include "storage/lmgr.h"
 #include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
 #include "utils/snapmgr.h"
 
+#include "capture/current_file.h"
 #include "capture/toast_read.h"
-#include "catalog/store.h"
 #include "compat.h"
 
 #define CHUNK_ID 1
 #define CHUNK_DATA 3
-
-/* Is the file that the historic catalog names still the relation's? */
-static bool
-file_is_current(Relation historic)
-{
-	Relation catalog = table_open(RelationRelationId, AccessShareLock);
-	Snapshot today = store_snapshot_begin();
-	ScanKeyData key;
-	SysScanDesc scan;
-	HeapTuple tuple;
-	bool current;
-
-	ScanKeyInit(&key, Anum_pg_class_oid, BTEqualStrategyNumber, F_OIDEQ,
-				ObjectIdGetDatum(RelationGetRelid(historic)));
-	scan = systable_beginscan(catalog, ClassOidIndexId, true, today, 1, &key);
-	tuple = systable_getnext(scan);
-	current = tuple &&
-			  ((Form_pg_class) GETSTRUCT(tuple))->relfilenode == historic->rd_rel->relfilenode &&
-			  ((Form_pg_class) GETSTRUCT(tuple))->reltablespace == historic->rd_rel->reltablespace;
-	systable_endscan(scan);
-	store_snapshot_end(today);
-	table_close(catalog, AccessShareLock);
-	return current;
-}
-
-/* The lock goes at once, since the worker may go on to wait for its destination. */
-static void
-close_and_unlock(Relation relation)
-{
-	Oid relid = RelationGetRelid(relation);
-
-	RelationClose(relation);
-	UnlockRelationOid(relid, AccessShareLock);
-}
-
-/* Never waits: decoding must not stall behind today's DDL. */
-static Relation
-open_if_current(Oid relid)
-{
-	Relation relation;
-
-	if (!ConditionalLockRelationOid(relid, AccessShareLock))
-		return NULL;
-	relation = RelationIdGetRelation(relid);
-	if (relation == NULL)
-		UnlockRelationOid(relid, AccessShareLock);
-	else if (!file_is_current(relation))
-	{
-		close_and_unlock(relation);
-		relation = NULL;
-	}
-	return relation;
-}
 
 static Relation
 open_index(Relation chunks)

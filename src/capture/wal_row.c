@@ -91,6 +91,14 @@ wal_rows_read(WalRows *rows, TupleDesc stored, HeapTuple old_tuple, HeapTuple ne
 	}
 }
 
+/* For a tuple that a snapshot sees, whose TOAST values are therefore safe to read. */
+const Row *
+wal_rows_read_visible(WalRows *rows, TupleDesc stored, HeapTuple tuple)
+{
+	deform(rows, stored, tuple, &rows->after);
+	return &rows->after;
+}
+
 /* Reads unavailable columns of the new row back. Returns false if one may be lost for good. */
 bool
 wal_rows_fill(WalRows *rows, const Bitmapset *columns)

@@ -19,8 +19,6 @@
 #define MESSAGE_SCOPE (ON_PIPELINE | ON_PLUGIN)
 #define TABLE_SCOPE (ON_PIPELINE | ON_TABLE | ON_PLUGIN)
 
-#define MAX_CONDITION_BYTES 65536
-
 static const char *
 check_name(const char *name)
 {
@@ -142,6 +140,29 @@ const OptionSpec option_specs[] = {
 	 .description = "Partitions of a topic that the pipeline creates. By default, the broker's."},
 	{"topic_replication_factor", OPTION_INTEGER, SHIPPER_OPTION, RANGE(1, 10000),
 	 .description = "Replicas of a topic that the pipeline creates. By default, the broker's."},
+
+	{"mode", OPTION_ENUM, ON_PIPELINE, FIELD(mode), .default_value = "cdc", CHOICES("cdc", "load"),
+	 .description = "Go on sending changes, or finish once the tables are copied."},
+	{"backfill", OPTION_BOOL, ON_PIPELINE | ON_TABLE, FIELD(backfill), .default_value = "on",
+	 .description = "Send a table's rows whenever the destination would otherwise lack them."},
+	{"backfill_markers", OPTION_BOOL, ON_PIPELINE, FIELD(backfill_markers), .default_value = "on",
+	 .description = "Mark the start and the end of each full backfill, in a topic of their own."},
+	{"backfill_chunk_rows", OPTION_INTEGER, ON_PIPELINE, FIELD(backfill_chunk_rows),
+	 .default_value = "100000", RANGE(1, INT_MAX),
+	 .description = "The most rows that a backfill reads before its progress is stored."},
+	{"backfill_tables", OPTION_INTEGER, ON_PIPELINE, FIELD(backfill_tables), .default_value = "4",
+	 RANGE(1, 10000), .description = "How many backfills are under way at once."},
+	{"backfill_rate", OPTION_INTEGER, ON_PIPELINE, FIELD(backfill_rate), .default_value = "0",
+	 RANGE(0, INT_MAX),
+	 .description = "The most rows that backfills read in a second. Zero is no limit."},
+	{"report_interval", OPTION_INTEGER, ON_PIPELINE, FIELD(report_interval),
+	 .default_value = "1min", RANGE(0, INT_MAX), .unit = GUC_UNIT_MS,
+	 .description = "Time between reports of a backfill's progress in the log. Zero writes none."},
+	{"event_limit", OPTION_INTEGER, ON_PIPELINE, FIELD(event_limit), RANGE(1, INT_MAX),
+	 .description = "End the run after so many row events. By default, there is no limit."},
+	{"time_limit", OPTION_INTEGER, ON_PIPELINE, FIELD(time_limit), RANGE(1, INT_MAX),
+	 .unit = GUC_UNIT_S,
+	 .description = "End the run so long after its start. By default, there is no limit."},
 
 	/* The allow-list of librdkafka properties: none runs code or weakens delivery. */
 	{"kafka.batch.size", OPTION_INTEGER, SHIPPER_OPTION, .default_value = "1000000B",

@@ -146,6 +146,8 @@ format_integer(const OptionSpec *spec, int number)
 		{GUC_UNIT_BYTE, 1 << 10, "kB"}, {GUC_UNIT_BYTE, 1, "B"},
 		{GUC_UNIT_MS, 3600000, "h"},	{GUC_UNIT_MS, 60000, "min"},
 		{GUC_UNIT_MS, 1000, "s"},		{GUC_UNIT_MS, 1, "ms"},
+		{GUC_UNIT_S, 86400, "d"},		{GUC_UNIT_S, 3600, "h"},
+		{GUC_UNIT_S, 60, "min"},		{GUC_UNIT_S, 1, "s"},
 	};
 
 	for (size_t i = 0; i < lengthof(units) && number != 0; i++)

@@ -60,6 +60,14 @@ typedef enum ToastHandling
 	TOAST_FILL,
 } ToastHandling;
 
+typedef enum RunMode
+{
+	MODE_CDC,
+	MODE_LOAD,
+} RunMode;
+
+#define MAX_CONDITION_BYTES 65536
+
 /* Bits of the "skip" option. */
 #define SKIP_INSERT 0x01
 #define SKIP_UPDATE 0x02
@@ -114,12 +122,29 @@ typedef struct Options
 	int message_compression; /* zero is none */
 	bool unsalted_hashes;
 
+	int mode;
+	bool backfill;
+	bool backfill_markers;
+	int backfill_chunk_rows;
+	int backfill_tables;
+	int backfill_rate;
+	int report_interval;
+	int event_limit;
+	int time_limit; /* in seconds */
+
 	char *pipeline;
 	int output;
 
 	/* Options that only the shipper reads, as DefElems with plain values. */
 	List *for_shipper;
 } Options;
+
+/* A load is nothing without it. */
+static inline bool
+options_want_backfill(const Options *options)
+{
+	return options->backfill || options->mode == MODE_LOAD;
+}
 
 typedef enum OptionType
 {
@@ -151,7 +176,7 @@ typedef struct OptionSpec
 
 	int min;
 	int max;
-	int unit; /* GUC_UNIT_BYTE, GUC_UNIT_MS or 0 */
+	int unit; /* GUC_UNIT_BYTE, GUC_UNIT_MS, GUC_UNIT_S or 0 */
 	const char *const *choices;
 	bool on_means_all; /* for a set */
 

@@ -4,6 +4,7 @@
 #include "miscadmin.h"
 #include "storage/lock.h"
 #include "utils/pg_lsn.h"
+#include "utils/timestamp.h"
 
 #include "catalog/run.h"
 #include "catalog/store.h"
@@ -39,11 +40,30 @@ runs_load(void)
 		run->from_slot = store_get_text(&scan, "from_slot");
 		run->slot_created = DatumGetBool(store_get(&scan, "slot_created"));
 		run->left_at = DatumGetLSN(store_get(&scan, "left_at"));
-		run->active = strcmp(store_get_text(&scan, "state"), "RUNNING") == 0;
+		run->started_at = DatumGetTimestampTz(store_get(&scan, "started_at"));
+		run->state = store_get_text(&scan, "state");
+		run->active = strcmp(run->state, "RUNNING") == 0;
+		run->ended =
+			!run->active && strcmp(run->state, "PAUSED") != 0 && strcmp(run->state, "FAILED") != 0;
 		runs = lappend(runs, run);
 	}
 	store_snapshot_end(snapshot);
 	return runs;
+}
+
+/* It is recorded only while the run has an event limit. */
+uint64
+run_load_row_events(RunId id)
+{
+	Snapshot snapshot = store_snapshot_begin();
+	StoreScan scan = store_scan_begin("_row_events", NULL, InvalidOid, snapshot);
+	uint64 count = 0;
+
+	while (store_scan_next(&scan))
+		if (DatumGetInt64(store_get(&scan, "run")) == id)
+			count = DatumGetInt64(store_get(&scan, "count"));
+	store_snapshot_end(snapshot);
+	return count;
 }
 
 Run *

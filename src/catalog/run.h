@@ -3,6 +3,7 @@
 #define CDC_RUN_H
 
 #include "access/xlogdefs.h"
+#include "datatype/timestamp.h"
 #include "nodes/pg_list.h"
 
 typedef int64 RunId;
@@ -15,10 +16,14 @@ typedef struct Run
 	char *from_slot;	/* whose position the slot is to begin at, or NULL */
 	bool slot_created;	/* from then on, a missing slot means lost changes */
 	XLogRecPtr left_at; /* the slot's position when it was paused or failed, or invalid */
-	bool active;		/* neither paused nor failed */
+	TimestampTz started_at;
+	char *state;
+	bool active; /* it is to have a worker */
+	bool ended;	 /* for good, so it is to have no slot */
 } Run;
 
 extern List *runs_load(void);
+extern uint64 run_load_row_events(RunId id);
 extern Run *runs_find(List *runs, RunId id);
 
 extern RunId run_new_id(void);

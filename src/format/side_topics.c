@@ -1,4 +1,4 @@
-/* The messages that belong to no table: transaction boundaries, logical messages, heartbeats. */
+/* The messages that belong to no table: boundaries, logical messages and heartbeats. */
 #include "postgres.h"
 
 #include "catalog/pg_type.h"
@@ -45,6 +45,18 @@ static const char heartbeat_key_schema[] =
 	STRUCT_OF(SCHEMA_FIELD("string", false, "serverName"), false, COMMON "ServerNameKey");
 static const char heartbeat_schema[] =
 	STRUCT_OF(SCHEMA_FIELD("int64", false, "ts_ms"), false, COMMON "Heartbeat");
+
+#define TABLE_FIELDS SCHEMA_FIELD("string", false, "schema") "," SCHEMA_FIELD("string", false, "table")
+static const char backfill_key_schema[] = STRUCT_OF(TABLE_FIELDS, false, "cdc_decoder.BackfillKey");
+static const char backfill_schema[] =
+	STRUCT_OF(SCHEMA_FIELD("string", false, "status") ","
+			  SCHEMA_FIELD("int64", false, "id") ","
+			  TABLE_FIELDS ","
+			  "{\"type\":\"array\",\"items\":{\"type\":\"string\",\"optional\":false},"
+				  "\"optional\":false,\"field\":\"topics\"},"
+			  SCHEMA_FIELD("string", false, "stale_before") ","
+			  SCHEMA_FIELD("int64", false, "rows") ","
+			  SCHEMA_FIELD("int64", false, "ts_ms"), false, "cdc_decoder.Backfill");
 /* clang-format on */
 
 static Message
@@ -156,6 +168,31 @@ emit_logical_message(const Options *options, Source *source, const LogicalMessag
 								options->schemas ? psprintf(MESSAGE_SCHEMA, source_schema_fields,
 															encoder_schema(bytes, true))
 												 : NULL);
+	sink_emit(sink, &message);
+}
+
+void
+emit_backfill_marker(const Options *options, const Source *source, uint64 ordinal,
+					 const BackfillMarker *marker, Sink *sink)
+{
+	Message message = begin_message(psprintf("%s.backfill", options->topic_prefix),
+									source->transaction->commit_lsn, ordinal, PART_FIRST, sink);
+	char *table = psprintf("\"schema\":%s,\"table\":%s", json_quote(marker->schema_name),
+						   json_quote(marker->table_name));
+	StringInfo value = makeStringInfo();
+	char stale_before[EVENT_ID_LENGTH + 1];
+	ListCell *cell;
+
+	write_event_id(stale_before, marker->stale_before, 0, PART_FIRST);
+	appendStringInfo(value, "{\"status\":\"%s\",\"id\":%lld,%s,\"topics\":[",
+					 marker->is_end ? "END" : "BEGIN", (long long) marker->id, table);
+	foreach (cell, marker->topics)
+		appendStringInfo(value, "%s\"%s\"", foreach_current_index(cell) > 0 ? "," : "",
+						 (char *) lfirst(cell));
+	appendStringInfo(value, "],\"stale_before\":\"%s\",\"rows\":%lld,\"ts_ms\":%lld}", stale_before,
+					 (long long) marker->rows, unix_millis(source->transaction->commit_time));
+	message.key = write_part(options, backfill_key_schema, psprintf("{%s}", table), sink);
+	message.value = write_part(options, backfill_schema, value->data, sink);
 	sink_emit(sink, &message);
 }
 

@@ -16,12 +16,26 @@ typedef struct LogicalMessage
 	Size size;
 } LogicalMessage;
 
+/* The start or the end of a full backfill. */
+typedef struct BackfillMarker
+{
+	bool is_end;
+	int64 id;
+	const char *schema_name;
+	const char *table_name;
+	List *topics;
+	XLogRecPtr stale_before; /* as in an event id */
+	int64 rows;
+} BackfillMarker;
+
 extern void emit_transaction_begin(const Options *options, const Source *source, XLogRecPtr lsn,
 								   Sink *sink);
 extern void emit_transaction_end(const Options *options, const Source *source, XLogRecPtr lsn,
 								 uint64 ordinal, Sink *sink);
 extern void emit_logical_message(const Options *options, Source *source,
 								 const LogicalMessage *logical, Sink *sink);
+extern void emit_backfill_marker(const Options *options, const Source *source, uint64 ordinal,
+								 const BackfillMarker *marker, Sink *sink);
 extern void emit_heartbeat(const Options *options, XLogRecPtr position, Sink *sink);
 
 #endif

@@ -161,9 +161,8 @@ prepare_transaction(Source *source)
 	resetStringInfo(out = &source->before_sequence);
 	put_text(out, ",\"ts_ms\":");
 	put_integer(out, micros / 1000);
-	put_text(out, !XLogRecPtrIsInvalid(transaction->commit_lsn)
-					  ? ",\"snapshot\":\"false\",\"db\":"
-					  : ",\"snapshot\":\"incremental\",\"db\":");
+	put_text(out, transaction->is_read ? ",\"snapshot\":\"incremental\",\"db\":"
+									   : ",\"snapshot\":\"false\",\"db\":");
 	put_text(out, source->database);
 	put_text(out, ",\"sequence\":\"[");
 	if (XLogRecPtrIsInvalid(transaction->previous_end))
@@ -253,7 +252,7 @@ source_put(StringInfo out, Source *source, const SourceTable *table, XLogRecPtr 
 	put_buffer(out, &source->before_table);
 	put_buffer(out, &table->names);
 	put_buffer(out, &source->before_lsn);
-	if (XLogRecPtrIsInvalid(lsn))
+	if (source->transaction->is_read)
 		put_text(out, "null");
 	else
 		put_bytes(out, digits, length);

@@ -41,11 +41,11 @@ is_needless_update(const TablePlan *plan, const Change *change)
 
 /* Of the new row's unavailable columns, those for which a placeholder will not do. */
 Bitmapset *
-plan_columns_to_fill(const TablePlan *plan, const Change *change)
+plan_columns_to_fill(const TablePlan *plan, const Change *change, bool all)
 {
 	/* A history's row stands alone. So does one that is new to consumers, by key or by filter. */
-	bool all = plan->options->toast == TOAST_FILL || plan->options->history ||
-			   (plan->filter && change->before) || key_changed(plan->shape, change);
+	all = all || plan->options->toast == TOAST_FILL || plan->options->history ||
+		  (plan->filter && change->before) || key_changed(plan->shape, change);
 
 	return bms_intersect(change->after->unavailable,
 						 all ? plan->published : plan->lacks_placeholder);

@@ -13,7 +13,7 @@ typedef struct Outlet
 	Compactor *compactor; /* NULL where nothing can be held back */
 } Outlet;
 
-extern Bitmapset *plan_columns_to_fill(const TablePlan *plan, const Change *change);
+extern Bitmapset *plan_columns_to_fill(const TablePlan *plan, const Change *change, bool all);
 extern void plan_apply(const TablePlan *plan, const Change *change, const Outlet *outlet);
 
 #endif

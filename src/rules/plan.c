@@ -48,7 +48,7 @@ plan_skips(const Options *options, ChangeOp op)
 		case OP_TRUNCATE:
 			return options->skip & SKIP_TRUNCATE;
 		case OP_READ:
-			break;
+			return (~options->skip & (SKIP_INSERT | SKIP_UPDATE | SKIP_DELETE)) == 0;
 	}
 	return false;
 }
@@ -162,7 +162,7 @@ plan_examine(const Pipeline *pipeline, const PipelineTable *rule, Relation table
 	if (!problem)
 		problem = options_problem(plan->shape, options, RelationGetRelid(stored) != rule->relid);
 	if (!problem && options->row_filter)
-		plan->filter = row_filter_create(plan->shape, options->row_filter, &problem);
+		plan->filter = row_filter_create(plan->shape, options->row_filter, "row_filter", &problem);
 	if (!problem)
 		problem = add_projection(plan, pipeline, false);
 	if (!problem && options->history)

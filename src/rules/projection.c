@@ -211,7 +211,7 @@ source_metadata(const Shape *table, const Change *change, const Source *source)
 	escape_json(json, table->schema_name);
 	appendStringInfoString(json, ",\"table\":");
 	escape_json(json, table->table_name);
-	if (!XLogRecPtrIsInvalid(change->lsn))
+	if (!source->transaction->is_read)
 		appendStringInfo(json, ",\"lsn\":%llu,\"transaction_id\":%u",
 						 (unsigned long long) change->lsn, source->transaction->xid);
 	appendStringInfoChar(json, '}');

@@ -77,8 +77,8 @@ has_subquery(Node *node, void *context)
 }
 
 /* The parser takes an expression as the rest of a SELECT, which must have nothing more. */
-static Node *
-parse_condition(const char *condition)
+Node *
+row_filter_parse(const char *condition)
 {
 	RawStmt *raw = linitial(raw_parser(condition, RAW_PARSE_PLPGSQL_EXPR));
 	SelectStmt *select = castNode(SelectStmt, raw->stmt);
@@ -88,9 +88,9 @@ parse_condition(const char *condition)
 	bare->targetList = select->targetList;
 	bare->limitOption = select->limitOption;
 	if (target == NULL || target->name || !equal(select, bare))
-		refuse("it is not one expression");
+		refuse("a condition must be one expression");
 	if (has_subquery(target->val, NULL))
-		refuse("it has a subquery");
+		refuse("a condition cannot have a subquery");
 	return target->val;
 }
 
@@ -175,7 +175,7 @@ compile(RowFilter *filter, const char *condition)
 	parser->p_sourcetext = condition;
 	parser->p_pre_columnref_hook = resolve_column;
 	parser->p_ref_hook_state = filter;
-	node = transformExpr(parser, parse_condition(condition), EXPR_KIND_WHERE);
+	node = transformExpr(parser, row_filter_parse(condition), EXPR_KIND_WHERE);
 	node = coerce_to_boolean(parser, node, "row_filter");
 	assign_expr_collations(parser, node);
 	AtEOXact_GUC(true, level);
@@ -197,9 +197,9 @@ compile(RowFilter *filter, const char *condition)
 			(ParamExternData){.isnull = true, .ptype = filter->shape->columns[i].type};
 }
 
-/* Returns NULL, and sets the problem, if the condition does not suit the table. */
+/* Returns NULL if the condition does not suit the table, and a problem that names its role. */
 RowFilter *
-row_filter_create(const Shape *shape, const char *condition, Problem **problem)
+row_filter_create(const Shape *shape, const char *condition, const char *role, Problem **problem)
 {
 	RowFilter *filter = palloc0(sizeof(RowFilter));
 	MemoryContext memory = CurrentMemoryContext;
@@ -230,7 +230,7 @@ row_filter_create(const Shape *shape, const char *condition, Problem **problem)
 		return filter;
 	if (!error_would_recur(error->sqlerrcode))
 		ReThrowError(error);
-	*problem = problem_create(true, psprintf("Its row_filter cannot be used: %s.", error->message),
+	*problem = problem_create(true, psprintf("Its %s cannot be used: %s.", role, error->message),
 							  "Give one immutable condition on the table's columns.");
 	return NULL;
 }

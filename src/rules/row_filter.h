@@ -7,7 +7,9 @@
 
 typedef struct RowFilter RowFilter;
 
-extern RowFilter *row_filter_create(const Shape *shape, const char *condition, Problem **problem);
+extern Node *row_filter_parse(const char *condition);
+extern RowFilter *row_filter_create(const Shape *shape, const char *condition, const char *role,
+									Problem **problem);
 extern const Bitmapset *row_filter_columns(const RowFilter *filter);
 extern bool row_filter_passes(RowFilter *filter, const Row *row);
 

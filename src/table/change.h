@@ -54,9 +54,10 @@ row_create(int ncolumns)
 	return row;
 }
 
-/* What the changes of one transaction share. Rows that were read have no xid or position. */
+/* What the changes of one transaction share. Rows that were read have no xid. */
 typedef struct Transaction
 {
+	bool is_read;
 	TransactionId xid;
 	XLogRecPtr commit_lsn;
 	TimestampTz commit_time;

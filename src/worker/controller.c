@@ -9,11 +9,13 @@
 #include "miscadmin.h"
 #include "storage/ipc.h"
 #include "utils/memutils.h"
-#include "worker/records.h"
 
+#include "catalog/store.h"
 #include "worker/controller.h"
+#include "worker/notes.h"
 #include "worker/process.h"
 #include "worker/progress.h"
+#include "worker/records.h"
 #include "worker/shared.h"
 #include "worker/slot.h"
 #include "worker/worker.h"
@@ -92,10 +94,18 @@ retire(bool needed, uint64 changes_seen)
 	return seat == NULL;
 }
 
+static bool
+is_owned(const RunSlot *slot, List *runs)
+{
+	const Run *run = runs_find(runs, slot->run);
+
+	return run && !run->ended;
+}
+
 /*
- * A crash during cdc.start() or cdc.drop_pipeline() leaves a slot that no run owns. Such a call
- * holds the run's lock, so once we have that, a fresh look at the runs is final. Returns false if
- * a slot's fate is still open.
+ * A run that ends by itself leaves a slot that nobody owns, and so does a crash during a call that
+ * makes or drops one. Such a call holds the run's lock, so once we have that, a fresh look at the
+ * runs is final. Returns false if a slot's fate is still open.
  */
 static bool
 drop_orphaned_slots(List *runs)
@@ -108,11 +118,11 @@ drop_orphaned_slots(List *runs)
 	{
 		RunSlot *slot = lfirst(cell);
 
-		if (runs_find(runs, slot->run))
+		if (is_owned(slot, runs))
 			continue;
 		if (!run_lock(slot->run, false))
 			settled = false;
-		else if (!runs_find(runs_load(), slot->run))
+		else if (!is_owned(slot, runs_load()))
 		{
 			worker_ask_to_stop(slot->run);
 			settled &= slot_drop_if_idle(slot->name);
@@ -177,11 +187,13 @@ retry_soon(long *timeout_ms)
 static void
 settle_outcome(const Progress *ended, Child *child, long *timeout_ms)
 {
+	MemoryContext memory = CurrentMemoryContext;
 	bool settled = ended->outcome == OUTCOME_RESTART || records_write_outcome(ended);
 	Progress *progress;
 
 	CommitTransactionCommand();
 	StartTransactionCommand();
+	MemoryContextSwitchTo(memory);
 	if (!settled)
 	{
 		retry_soon(timeout_ms);
@@ -197,20 +209,20 @@ settle_outcome(const Progress *ended, Child *child, long *timeout_ms)
 	SetLatch(MyLatch);
 }
 
-/* The worker is waiting for this. It too ends the transaction, and begins another. */
+/* It too ends the transaction, and begins another. */
 static void
-settle_gap(const Progress *seen)
+settle_notes(RunId run)
 {
-	Progress *progress;
+	MemoryContext memory = CurrentMemoryContext;
+	List *notes = notes_peek(run);
 
-	records_write_gap(seen);
+	if (notes == NIL)
+		return;
+	records_write_notes(run, notes);
 	CommitTransactionCommand();
 	StartTransactionCommand();
-
-	progress = progress_lock(seen->run);
-	if (progress->gap_relid == seen->gap_relid && progress->gap == seen->gap)
-		progress->gap_relid = InvalidOid;
-	progress_unlock(progress);
+	MemoryContextSwitchTo(memory);
+	notes_remove(run, list_length(notes));
 }
 
 /*
@@ -222,7 +234,8 @@ tend_stopped_run(const Run *run)
 {
 	Progress seen = progress_read(run->id);
 
-	return XLogRecPtrIsInvalid(seen.left_at) || seen.left_at == run->left_at ||
+	settle_notes(run->id);
+	return run->ended || XLogRecPtrIsInvalid(seen.left_at) || seen.left_at == run->left_at ||
 		   records_write_left_at(&seen);
 }
 
@@ -248,8 +261,8 @@ tend_run(const Run *run, long *timeout_ms)
 	Progress seen = progress_read(run->id);
 	BackgroundWorker worker;
 
-	if (OidIsValid(seen.gap_relid))
-		settle_gap(&seen);
+	/* After the look at the worker, so that none of its notes is left when the next one starts. */
+	settle_notes(run->id);
 
 	/* A worker can outlive the controller that started it. */
 	if (running || seen.worker_pid != 0)
@@ -278,7 +291,7 @@ tend_run(const Run *run, long *timeout_ms)
 
 /* Returns whether there is still work for a controller. */
 static bool
-tend_all(MemoryContext memory, long *timeout_ms)
+tend_all(MemoryContext memory, bool reconfigured, long *timeout_ms)
 {
 	List *runs;
 	ListCell *cell;
@@ -309,6 +322,8 @@ tend_all(MemoryContext memory, long *timeout_ms)
 		}
 		needed |= run->active;
 	}
+	if (reconfigured && store_exists())
+		records_collect_garbage();
 
 	CommitTransactionCommand();
 	MemoryContextSwitchTo(TopMemoryContext);
@@ -320,6 +335,7 @@ void
 cdc_controller_main(Datum database)
 {
 	MemoryContext memory;
+	uint64 changes_tended = 0;
 
 	process_begin(DatumGetObjectId(database));
 	if (!sit_down())
@@ -332,8 +348,9 @@ cdc_controller_main(Datum database)
 		uint64 changes = count_changes();
 		long timeout_ms = -1;
 
-		if (retire(tend_all(memory, &timeout_ms), changes))
+		if (retire(tend_all(memory, changes != changes_tended, &timeout_ms), changes))
 			return;
+		changes_tended = changes;
 		if (count_changes() == changes)
 			process_sleep(timeout_ms);
 	}

@@ -33,10 +33,18 @@
 /* A crash repeats what was delivered since the slot was last saved. */
 #define SAVE_INTERVAL_MS 10000
 
-typedef struct Batch
+/* How far decoding had come. */
+typedef struct Mark
 {
 	Checkpoint checkpoint;
 	TimestampTz complete_as_of;
+	uint64 row_events;
+	uint64 complete_row_events; /* up to the checkpoint's position */
+} Mark;
+
+typedef struct Batch
+{
+	Mark mark;
 	uint64 events;
 	uint64 bytes;
 } Batch;
@@ -45,16 +53,17 @@ static struct
 {
 	RunId run;
 	Link *link;
-	void (*on_stall)(void);
+	OutboxHooks hooks;
 	uint64 limit;
 
 	Sink sink;
 	StringInfoData messages;
 	Batch filling;
-	Batch reached; /* by decoding; ahead of the batch while rows are held back */
+	Mark reached; /* by decoding; ahead of the batch while rows are held back */
 	const int64 *held_rows;
 	bool sealed; /* the sink's buffer is being written to the link */
 
+	uint64 batches_stored;
 	List *in_flight;
 	uint64 weight_in_flight;
 	bool troubled;
@@ -81,12 +90,13 @@ add_message(Sink *sink, const Message *message)
 }
 
 Sink *
-outbox_open(RunId run, Link *link, Checkpoint start, void (*on_stall)(void))
+outbox_open(RunId run, Link *link, Checkpoint start, OutboxHooks hooks)
 {
 	outbox.run = run;
 	outbox.link = link;
-	outbox.on_stall = on_stall;
-	outbox.filling.checkpoint = outbox.reached.checkpoint = start;
+	outbox.hooks = hooks;
+	outbox.reached = (Mark){.checkpoint = start, .row_events = progress_read(run).row_events};
+	outbox.filling.mark = outbox.reached;
 	outbox.slot_saved_at = GetCurrentTimestamp();
 	sink_init(&outbox.sink, add_message);
 	initStringInfo(&outbox.messages);
@@ -131,17 +141,19 @@ confirm(const Batch *stored)
 {
 	Progress *progress;
 
-	confirm_slot(stored->checkpoint.lsn, stored->events > 0);
+	confirm_slot(stored->mark.checkpoint.lsn, stored->events > 0);
 
 	progress = progress_lock(outbox.run);
 	if (!outbox.troubled &&
-		(stored->events > 0 || stored->complete_as_of > progress->complete_as_of))
+		(stored->events > 0 || stored->mark.complete_as_of > progress->complete_as_of))
 		progress_set_error(progress, NULL, NULL);
-	progress->checkpoint = stored->checkpoint;
-	progress->complete_as_of = Max(progress->complete_as_of, stored->complete_as_of);
+	progress->checkpoint = stored->mark.checkpoint;
+	progress->complete_as_of = Max(progress->complete_as_of, stored->mark.complete_as_of);
 	progress->events += stored->events;
 	progress->bytes += stored->bytes;
+	progress->row_events = stored->mark.row_events;
 	progress_unlock(progress);
+	outbox.hooks.stored(stored->mark.complete_row_events);
 }
 
 static void
@@ -159,13 +171,13 @@ take_acknowledgement(const Frame *frame)
 	{
 		Batch *batch = list_nth(outbox.in_flight, i);
 
-		stored.checkpoint = batch->checkpoint;
-		stored.complete_as_of = batch->complete_as_of;
+		stored.mark = batch->mark;
 		stored.events += batch->events;
 		stored.bytes += batch->bytes;
 		pfree(batch);
 	}
 	outbox.in_flight = list_delete_first_n(outbox.in_flight, (int) count);
+	outbox.batches_stored += count;
 	outbox.weight_in_flight -= weight(&stored);
 	confirm(&stored);
 }
@@ -227,11 +239,8 @@ seal(void)
 	MemoryContext outer;
 
 	if (*outbox.held_rows == 0)
-	{
-		outbox.filling.checkpoint = outbox.reached.checkpoint;
-		outbox.filling.complete_as_of = outbox.reached.complete_as_of;
-	}
-	trailer = (BatchTrailer){outbox.filling.checkpoint, outbox.filling.events};
+		outbox.filling.mark = outbox.reached;
+	trailer = (BatchTrailer){outbox.filling.mark.checkpoint, outbox.filling.events};
 
 	/* With nothing to send, the position is as safe as the last batch that was sent. */
 	if (outbox.filling.events == 0)
@@ -241,10 +250,7 @@ seal(void)
 		if (last == NULL)
 			confirm(&outbox.filling);
 		else
-		{
-			last->checkpoint = outbox.filling.checkpoint;
-			last->complete_as_of = outbox.filling.complete_as_of;
-		}
+			last->mark = outbox.filling.mark;
 		return;
 	}
 
@@ -266,31 +272,84 @@ seal(void)
 	resetStringInfo(&outbox.messages);
 }
 
-/* Hands over what has collected. Returns when there is room for more. */
-void
-outbox_flush(void)
+/*
+ * Hands over what has collected. Returns false if there is no room for more within that time, and
+ * then nothing may be written to the sink until a later flush has succeeded.
+ */
+bool
+outbox_flush_within(long timeout_ms)
 {
-	TimestampTz waiting_since = 0;
+	TimestampTz deadline = 0;
 
-	seal();
+	if (!outbox.sealed)
+		seal();
 	exchange();
 	while (outbox.sealed || outbox.weight_in_flight > outbox.limit)
 	{
-		if (waiting_since == 0)
-			waiting_since = GetCurrentTimestamp();
-		else if (TimestampDifferenceExceeds(waiting_since, GetCurrentTimestamp(), STALL_MS))
-			outbox.on_stall();
-		link_wait(outbox.link, STALL_MS);
+		TimestampTz now = GetCurrentTimestamp();
+
+		if (deadline == 0)
+			deadline = TimestampTzPlusMilliseconds(now, timeout_ms);
+		if (now >= deadline)
+			return false;
+		link_wait(outbox.link, TimestampDifferenceMilliseconds(now, deadline));
 		exchange();
 	}
+	return true;
+}
+
+void
+outbox_flush(void)
+{
+	while (!outbox_flush_within(STALL_MS))
+		outbox.hooks.stalled();
+}
+
+bool
+outbox_is_full(void)
+{
+	return outbox.sink.buffer.len >= BATCH_BYTES ||
+		   weight(&outbox.filling) >= outbox.limit / MIN_BATCHES_IN_FLIGHT;
 }
 
 void
 outbox_flush_if_full(void)
 {
-	if (outbox.sink.buffer.len >= BATCH_BYTES ||
-		weight(&outbox.filling) >= outbox.limit / MIN_BATCHES_IN_FLIGHT)
+	if (outbox_is_full())
 		outbox_flush();
+}
+
+/* Returns once all is stored. Nothing can be added afterwards. */
+void
+outbox_finish(void)
+{
+	outbox.limit = 0;
+	outbox_flush();
+	seal();
+}
+
+uint64
+outbox_receipt(void)
+{
+	return outbox.batches_stored + list_length(outbox.in_flight) + (outbox.filling.events > 0);
+}
+
+uint64
+outbox_receipt_stored(void)
+{
+	return outbox.batches_stored;
+}
+
+void
+outbox_count_row_event(void)
+{
+	outbox.reached.row_events++;
+}
+
+uint64
+outbox_row_events(void)
+{
+	return outbox.reached.row_events;
 }
 
 bool
@@ -327,6 +386,8 @@ void
 outbox_reach_position(XLogRecPtr lsn)
 {
 	outbox.reached.checkpoint.lsn = Max(outbox.reached.checkpoint.lsn, lsn);
+	if (lsn > outbox.reached.checkpoint.commit_lsn)
+		outbox.reached.complete_row_events = outbox.reached.row_events;
 }
 
 /* Decoding is done with all that committed before this time. */

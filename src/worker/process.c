@@ -1,6 +1,7 @@
 /* What our background workers have in common: how they start, and how they are restarted. */
 #include "postgres.h"
 
+#include "access/xact.h"
 #include "miscadmin.h"
 #include "postmaster/interrupt.h"
 #include "storage/latch.h"
@@ -27,6 +28,7 @@ static const struct
 	const char *name;
 	const char *value;
 } session_settings[] = {
+	{"deadlock_timeout", "100ms"}, /* so that we give way, and not a user */
 	{"default_transaction_isolation", "read committed"},
 	{"default_transaction_read_only", "off"},
 	{"lock_timeout", "0"},
@@ -69,11 +71,11 @@ process_begin(Oid database)
 	settings_pin_for_session();
 }
 
-/* Call outside transactions. */
+/* Does nothing inside a transaction. */
 void
 process_reload_settings(void)
 {
-	if (ConfigReloadPending)
+	if (ConfigReloadPending && !IsTransactionState())
 	{
 		ConfigReloadPending = false;
 		ProcessConfigFile(PGC_SIGHUP);

@@ -14,11 +14,12 @@
 #include "worker/progress.h"
 #include "worker/shared.h"
 
+static dsa_area *area = NULL;
 static dshash_table *runs = NULL;
 static dshash_table *tables = NULL;
 
 static dshash_table *
-open_table(dsa_area *area, dshash_table_handle *handle, size_t key_size, size_t entry_size)
+open_table(dshash_table_handle *handle, size_t key_size, size_t entry_size)
 {
 	dshash_parameters parameters = {.key_size = key_size,
 									.entry_size = entry_size,
@@ -39,7 +40,6 @@ open_table(dsa_area *area, dshash_table_handle *handle, size_t key_size, size_t 
 static void
 attach(void)
 {
-	static dsa_area *area = NULL;
 	MemoryContext outer;
 
 	if (tables)
@@ -57,10 +57,17 @@ attach(void)
 	else if (area == NULL)
 		area = dsa_attach(shared->area);
 	dsa_pin_mapping(area);
-	runs = open_table(area, &shared->runs, sizeof(RunId), sizeof(Progress));
-	tables = open_table(area, &shared->tables, sizeof(TableKey), sizeof(TableProgress));
+	runs = open_table(&shared->runs, sizeof(RunId), sizeof(Progress));
+	tables = open_table(&shared->tables, sizeof(TableKey), sizeof(TableProgress));
 	LWLockRelease(shared->lock);
 	MemoryContextSwitchTo(outer);
+}
+
+dsa_area *
+progress_area(void)
+{
+	attach();
+	return area;
 }
 
 Progress *
@@ -145,6 +152,16 @@ progress_await(RunId run, bool (*done)(const Progress *progress, void *arg), voi
 	return reached;
 }
 
+/* The first. Each note begins with the pointer to the next. */
+void
+progress_drop_note(Progress *locked)
+{
+	dsa_pointer note = locked->first_note;
+
+	locked->first_note = *(dsa_pointer *) dsa_get_address(area, note);
+	dsa_free(area, note);
+}
+
 static void
 clear_table(TableProgress *table)
 {
@@ -210,6 +227,8 @@ progress_forget_others(List *kept_runs)
 		if (progress->database != MyDatabaseId || progress->worker_pid != 0 ||
 			runs_find(kept_runs, progress->run))
 			continue;
+		while (DsaPointerIsValid(progress->first_note))
+			progress_drop_note(progress);
 		forget_tables(progress->run);
 		dshash_delete_current(&scan);
 	}

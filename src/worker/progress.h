@@ -5,8 +5,8 @@
 #include "access/xlogdefs.h"
 #include "datatype/timestamp.h"
 #include "port/atomics.h"
+#include "utils/dsa.h"
 
-#include "catalog/gap.h"
 #include "catalog/run.h"
 #include "shipper/frame.h"
 
@@ -18,6 +18,11 @@ typedef enum Outcome
 	OUTCOME_SLOT_CREATED, /* record that first */
 	OUTCOME_FAILED,		  /* another would fail the same way */
 	OUTCOME_SLOT_LOST,
+
+	/* The run is over. */
+	OUTCOME_FINISHED,
+	OUTCOME_TIME_LIMIT,
+	OUTCOME_EVENT_LIMIT,
 } Outcome;
 
 typedef struct Progress
@@ -31,13 +36,15 @@ typedef struct Progress
 	/* The slot's position when the last worker left it. Nobody else should move it. */
 	XLogRecPtr left_at;
 
-	/* What the worker waits for the controller to record, if the OID is valid. */
-	Oid gap_relid;
-	Gap gap;
+	/* What the controller has yet to record, oldest first; see notes.c. */
+	dsa_pointer first_note;
+	dsa_pointer last_note;
+	uint64 notes_recorded;
 
 	/* What the destination has stored. */
 	Checkpoint checkpoint;
 	TimestampTz complete_as_of; /* everything that committed before this */
+	uint64 row_events;
 	uint64 events;
 	uint64 bytes;
 
@@ -72,8 +79,10 @@ typedef struct TableProgress
 /* Only one entry can be locked at a time. Unlocking wakes all who wait for progress. */
 extern Progress *progress_lock(RunId run);
 extern void progress_unlock(Progress *progress);
+extern void progress_drop_note(Progress *locked);
 extern void progress_set_error(Progress *progress, const char *message, const char *event);
 
+extern dsa_area *progress_area(void);
 extern Progress progress_read(RunId run);
 extern bool progress_await(RunId run, bool (*done)(const Progress *progress, void *arg), void *arg,
 						   long timeout_ms);

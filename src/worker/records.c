@@ -7,20 +7,17 @@
 #include "utils/pg_lsn.h"
 #include "utils/snapmgr.h"
 
+#include "worker/notes.h"
 #include "worker/records.h"
 
 /* Returns the number of rows. The statement may use any of the parameters below. */
 static uint64
-execute(const char *statement, const Progress *progress)
+execute(const char *statement, const Progress *progress, const char *json)
 {
-	Oid types[] = {INT8OID, TEXTOID, TEXTOID, BOOLOID, OIDOID, INT4OID, LSNOID};
-	Datum values[] = {Int64GetDatum(progress->run),
-					  CStringGetTextDatum(progress->error),
-					  CStringGetTextDatum(progress->failed_event),
-					  BoolGetDatum(progress->outcome == OUTCOME_SLOT_LOST),
-					  ObjectIdGetDatum(progress->gap_relid),
-					  Int32GetDatum(progress->gap),
-					  LSNGetDatum(progress->left_at)};
+	Oid types[] = {INT8OID, TEXTOID, TEXTOID, LSNOID, TEXTOID};
+	Datum values[] = {Int64GetDatum(progress->run), CStringGetTextDatum(progress->error),
+					  CStringGetTextDatum(progress->failed_event), LSNGetDatum(progress->left_at),
+					  CStringGetTextDatum(json)};
 	uint64 rows;
 
 	SPI_connect();
@@ -35,44 +32,59 @@ execute(const char *statement, const Progress *progress)
 
 /* Returns false if a user's transaction holds the run's row, for which we must not wait. */
 static bool
-update_run(const char *changes, const Progress *progress)
+update_run(const char *changes, const char *condition, const Progress *progress)
 {
 	return execute(psprintf("UPDATE cdc._run SET %s WHERE id = "
-							"(SELECT id FROM cdc._run WHERE id = $1 FOR UPDATE SKIP LOCKED)",
-							changes),
-				   progress) > 0;
+							"(SELECT id FROM cdc._run WHERE id = $1 AND %s FOR UPDATE SKIP LOCKED)",
+							changes, condition),
+				   progress, "") > 0;
 }
+
+#define FAILURE "state = 'FAILED', error = $2, failed_event = nullif($3, '')"
 
 bool
 records_write_outcome(const Progress *progress)
 {
-	return update_run(
-		progress->outcome == OUTCOME_SLOT_CREATED
-			? "slot_created = true"
-			: "state = 'FAILED', error = $2, failed_event = nullif($3, ''), slot_lost = $4",
-		progress);
+	static const char *const changes[] = {
+		[OUTCOME_SLOT_CREATED] = "slot_created = true",
+		[OUTCOME_FAILED] = FAILURE,
+		[OUTCOME_SLOT_LOST] = FAILURE ", slot_lost = true",
+
+		/* A backfill may have been asked for meanwhile. */
+		[OUTCOME_FINISHED] = "state = CASE WHEN EXISTS (SELECT FROM cdc._tracked_backfill "
+							 "WHERE run = $1 AND is_open) THEN state ELSE 'FINISHED' END",
+		[OUTCOME_TIME_LIMIT] = "state = 'TIME_LIMIT_REACHED'",
+		[OUTCOME_EVENT_LIMIT] = "state = 'EVENT_LIMIT_REACHED'",
+	};
+
+	return update_run(changes[progress->outcome], "state = 'RUNNING'", progress);
 }
 
 bool
 records_write_left_at(const Progress *progress)
 {
-	return update_run("left_at = $7", progress);
+	return update_run("left_at = $4", "true", progress);
 }
 
 bool
 records_clear_left_at(const Progress *progress)
 {
-	return update_run("left_at = NULL", progress);
+	return update_run("left_at = NULL", "true", progress);
 }
 
-/* Nobody else writes to this table, so this never waits, and it is also where old rows go. */
 void
-records_write_gap(const Progress *progress)
+records_write_notes(RunId run, List *notes)
 {
-	execute("DELETE FROM cdc._gap g WHERE NOT EXISTS (SELECT FROM cdc._run r WHERE r.id = g.run) "
-			"OR NOT EXISTS (SELECT FROM pg_class c WHERE c.oid = g.tbl)",
-			progress);
-	execute("INSERT INTO cdc._gap VALUES ($1, $5, $6) "
-			"ON CONFLICT (run, tbl, kind) DO UPDATE SET noted_at = DEFAULT",
-			progress);
+	Progress progress = {.run = run};
+	ListCell *cell;
+
+	foreach (cell, notes)
+		execute(psprintf("SELECT cdc.%s($1, $5::jsonb)", ((Note *) lfirst(cell))->function),
+				&progress, ((Note *) lfirst(cell))->json);
+}
+
+void
+records_collect_garbage(void)
+{
+	execute("SELECT cdc._collect_garbage()", &(Progress){0}, "");
 }

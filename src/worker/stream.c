@@ -5,7 +5,6 @@
 #include "access/xlog.h"
 #include "access/xlogutils.h"
 #include "catalog/pg_control.h"
-#include "commands/dbcommands.h"
 #include "miscadmin.h"
 #include "nodes/makefuncs.h"
 #include "pgstat.h"
@@ -15,43 +14,63 @@
 #include "utils/memutils.h"
 #include "utils/timestamp.h"
 
+#include "backfill/jobs.h"
+#include "backfill/survey.h"
+#include "backfill/vantage.h"
 #include "capture/plugin.h"
 #include "format/side_topics.h"
+#include "worker/gaps.h"
+#include "worker/limits.h"
 #include "worker/outbox.h"
 #include "worker/process.h"
 #include "worker/progress.h"
 #include "worker/shared.h"
 #include "worker/stream.h"
+#include "worker/turns.h"
 #include "worker/wal_wait.h"
 
 /* While there is a backlog, the outbox is attended to at least this often. */
 #define PAGES_PER_FLUSH 128
 
-#define CONTROLLER_PATIENCE_MS 1000
-
 static RunId run_id;
+static LogicalDecodingContext *context;
 static Link *shipper;
 static Sink *sink;
 static Compactor *compactor;
 static bool draining = false;
 static const Options *options;
 static StringInfo shipper_hello;
-static bool restarting = false;
+static Outcome outcome = OUTCOME_RETRY;
+
+/* There is something to do between two records. */
+static bool wants_attention = false;
 
 /* How many configuration changes the transaction that is being replayed has taken in. */
 static uint64 changes_seen;
 static uint64 changes_at_start;
 
-bool
-stream_wants_restart(void)
+Outcome
+stream_outcome(void)
 {
-	return restarting;
+	return outcome;
 }
 
 static void
 restart(void)
 {
-	restarting = true;
+	outcome = OUTCOME_RESTART;
+	proc_exit(0);
+}
+
+static void
+end_run_if_over(Outcome ending)
+{
+	if (ending == OUTCOME_RETRY)
+		return;
+	vantage_abandon();
+	compactor_flush(compactor);
+	outbox_finish();
+	outcome = ending;
 	proc_exit(0);
 }
 
@@ -60,22 +79,32 @@ restart(void)
  * get there, and the change may be the very thing that it is waiting for.
  */
 static void
-restart_if_reconfigured(void)
+on_stall(void)
 {
+	vantage_abandon();
 	if (pg_atomic_read_u64(&shared->changes) != changes_seen)
 		restart();
 }
 
 static void
-take_configuration(const Pipeline *pipeline)
+on_stored(uint64 row_events)
 {
-	StringInfo hello = link_hello(pipeline);
+	turns_report_stored();
+	limits_record_row_events(row_events);
+}
+
+static void
+take_configuration(const Configuration *configuration)
+{
+	StringInfo hello = link_hello(configuration->pipeline);
 
 	if (hello->len != shipper_hello->len ||
 		memcmp(hello->data, shipper_hello->data, hello->len) != 0)
 		restart();
-	options = pipeline->options;
+	options = configuration->options;
 	outbox_set_limit(options->queue_size);
+	jobs_take(configuration->backfills);
+	limits_configure(options);
 }
 
 static void
@@ -92,26 +121,7 @@ count_change(CapturedRelation *relation, const Transaction *transaction, ChangeO
 											   : COUNT_INSERTS];
 	pg_atomic_write_u64(count, pg_atomic_read_u64(count) + 1);
 	pg_atomic_write_u64(&table->last_commit_time, transaction->commit_time);
-}
-
-static bool
-gap_is_recorded(const Progress *progress, void *arg)
-{
-	return !OidIsValid(progress->gap_relid);
-}
-
-/* The slot must not pass a gap that a crash could make us forget. */
-static void
-note_gap(Oid relid, Gap gap)
-{
-	Progress *progress = progress_lock(run_id);
-
-	progress->gap_relid = relid;
-	progress->gap = gap;
-	progress_unlock(progress);
-	do
-		shared_wake_controller();
-	while (!progress_await(run_id, gap_is_recorded, NULL, CONTROLLER_PATIENCE_MS));
+	outbox_count_row_event();
 }
 
 /* Call between transactions. Returns the milliseconds until the next one is due. */
@@ -177,7 +187,7 @@ flush_compacted_if_due(TimestampTz now)
 	return LONG_MAX;
 }
 
-/* cdc.wait() writes such a record, and waits for all that comes before it. */
+/* Whoever calls wal_mark() waits for all that comes before it. */
 static bool
 asks_for_flush(XLogReaderState *record)
 {
@@ -194,6 +204,18 @@ stream_drain(long timeout_ms)
 		outbox_drain(timeout_ms);
 }
 
+/* Returns the milliseconds until something is. */
+static long
+see_what_is_due(TimestampTz now)
+{
+	long turn = turns_due_in(now);
+	long limit = limits_due_in(now);
+	long due = Min(turn, limit);
+
+	wants_attention = due == 0;
+	return due;
+}
+
 /* The server's own reader would poll every millisecond, and attend to nothing meanwhile. */
 static void
 wait_for_wal(XLogRecPtr wanted)
@@ -203,10 +225,14 @@ wait_for_wal(XLogRecPtr wanted)
 		TimestampTz now = GetCurrentTimestamp();
 		long until_heartbeat = send_heartbeat_if_due(now);
 		long until_flush = flush_compacted_if_due(now);
+		long until_due;
 		long timeout_ms;
 
 		if (GetFlushRecPtr(NULL) >= wanted)
+		{
+			see_what_is_due(now);
 			return;
+		}
 		outbox_reach_time(now);
 		outbox_flush();
 
@@ -214,9 +240,14 @@ wait_for_wal(XLogRecPtr wanted)
 		if (outbox_is_troubled() && pg_atomic_read_u64(&shared->changes) != changes_at_start)
 			restart();
 
+		/* It takes a record to get out of the reader. */
+		until_due = see_what_is_due(now);
+		if (wants_attention)
+			wal_mark();
+
 		timeout_ms = wal_wait_begin(wanted);
 		if (timeout_ms > 0)
-			link_wait(shipper, Min(timeout_ms, Min(until_heartbeat, until_flush)));
+			link_wait(shipper, Min(Min(timeout_ms, until_due), Min(until_heartbeat, until_flush)));
 		wal_wait_end();
 		process_reload_settings();
 	}
@@ -231,7 +262,8 @@ read_page(XLogReaderState *reader, XLogRecPtr page, int length, XLogRecPtr recor
 	{
 		outbox_flush();
 		process_reload_settings();
-		pgstat_report_stat(false);
+		if (!IsTransactionState())
+			pgstat_report_stat(false);
 	}
 	wait_for_wal(page + length);
 	return read_local_xlog_page(reader, page, length, record, buffer);
@@ -249,20 +281,70 @@ starting_checkpoint(void)
 	return checkpoint;
 }
 
-static LogicalDecodingContext *
+/* Returns an invalid id unless the record is the commit of a transaction in this database. */
+static TransactionId
+parse_commit(XLogReaderState *record, xl_xact_parsed_commit *commit)
+{
+	uint8 kind = XLogRecGetInfo(record) & XLOG_XACT_OPMASK;
+
+	if (XLogRecGetRmid(record) != RM_XACT_ID ||
+		(kind != XLOG_XACT_COMMIT && kind != XLOG_XACT_COMMIT_PREPARED))
+		return InvalidTransactionId;
+	ParseCommitRecord(XLogRecGetInfo(record), (xl_xact_commit *) XLogRecGetData(record), commit);
+	if (commit->dbId != MyDatabaseId)
+		return InvalidTransactionId;
+	return kind == XLOG_XACT_COMMIT ? XLogRecGetXid(record) : commit->twophase_xid;
+}
+
+static void
+decode_record(void)
+{
+	XLogReaderState *record = context->reader;
+	xl_xact_parsed_commit commit;
+	char *problem = NULL;
+	TransactionId xid;
+
+	if (XLogReadRecord(record, &problem) == NULL)
+		elog(ERROR, "could not read the WAL: %s", problem ? problem : "no record found");
+	changes_seen = pg_atomic_read_u64(&shared->changes);
+
+	xid = parse_commit(record, &commit);
+	if (TransactionIdIsValid(xid))
+	{
+		if (limits_exclude_commit(record->ReadRecPtr, commit.xact_time))
+			end_run_if_over(OUTCOME_TIME_LIMIT);
+		vantage_see_commit(xid, commit.subxacts, commit.nsubxacts);
+		survey_begin(context, xid, &commit);
+	}
+	LogicalDecodingProcessRecord(context, record);
+	if (TransactionIdIsValid(xid))
+		survey_end(gaps_record);
+	MemoryContextSwitchTo(TopMemoryContext);
+
+	outbox_reach_position(record->EndRecPtr);
+	if (asks_for_flush(record))
+		flush_compacted();
+	if (TransactionIdIsValid(xid) && limits_have_all_events())
+		end_run_if_over(limits_outcome(record->EndRecPtr, commit.xact_time));
+	CHECK_FOR_INTERRUPTS();
+}
+
+static void
 begin_decoding(const Run *run)
 {
 	Checkpoint start = starting_checkpoint();
 	List *plugin_options =
 		list_make1(makeDefElem("pipeline", (Node *) makeString(run->pipeline), -1));
-	CaptureHost host = {.resume_commit_lsn = start.commit_lsn,
+	CaptureHost host = {.run = run_id,
+						.resume_commit_lsn = start.commit_lsn,
 						.resume_ordinal = start.ordinal,
 						.count_change = count_change,
 						.event_done = event_done,
-						.note_gap = note_gap,
+						.note_gap = gaps_record_of_change,
+						.wants_whole_rows = jobs_read_by_address,
+						.see_row = survey_see_row,
 						.reloaded = take_configuration};
-	LogicalDecodingContext *context;
-	const Pipeline *pipeline;
+	const Configuration *configuration;
 	Progress *progress;
 
 	CheckLogicalDecodingRequirements();
@@ -271,51 +353,56 @@ begin_decoding(const Run *run)
 							  XL_ROUTINE(.page_read = read_page, .segment_open = wal_segment_open,
 										 .segment_close = wal_segment_close),
 							  NULL, NULL, NULL);
-	pipeline = plugin_pipeline(context);
+	configuration = plugin_configuration(context);
 
-	shipper_hello = link_hello(pipeline);
-	link_start(shipper, pipeline);
+	shipper_hello = link_hello(configuration->pipeline);
+	link_start(shipper, configuration->pipeline);
 	progress = progress_lock(run_id);
 	progress->shipper_pid = shipper->pid;
 	progress_unlock(progress);
 
-	host.sink = sink = outbox_open(run_id, shipper, start, restart_if_reconfigured);
-	StartTransactionCommand();
-	MemoryContextSwitchTo(TopMemoryContext);
+	host.sink = sink = outbox_open(run_id, shipper, start, (OutboxHooks){on_stall, on_stored});
 	host.compactor = compactor =
-		compactor_create(sink, get_database_name(MyDatabaseId), after_compacted_change);
-	CommitTransactionCommand();
+		compactor_create(sink, configuration->database_name, after_compacted_change);
 	outbox_hold_back_while(&compactor_held(compactor)->rows);
-	take_configuration(pipeline);
+	limits_init(run, start);
+	gaps_init(run_id, context);
+	turns_init(run_id, context, &host, decode_record);
+
+	StartTransactionCommand();
 	plugin_attach_host(context, &host);
+	take_configuration(configuration);
+	CommitTransactionCommand();
+	MemoryContextSwitchTo(TopMemoryContext);
 
 	XLogBeginRead(context->reader, MyReplicationSlot->data.restart_lsn);
 	InvalidateSystemCaches();
-	return context;
+}
+
+static void
+attend(void)
+{
+	TimestampTz now = GetCurrentTimestamp();
+
+	end_run_if_over(limits_outcome(context->reader->EndRecPtr, now));
+	wants_attention = turns_due_in(now) == 0 && limits_due_in(now) > 0;
+	if (wants_attention)
+		turns_take();
 }
 
 void
 stream_run(const Run *run, Link *link)
 {
-	LogicalDecodingContext *context;
-
 	run_id = run->id;
 	shipper = link;
 	changes_at_start = changes_seen = pg_atomic_read_u64(&shared->changes);
 	wal_wait_listen();
-	context = begin_decoding(run);
+	begin_decoding(run);
 
 	for (;;)
 	{
-		char *problem = NULL;
-
-		if (XLogReadRecord(context->reader, &problem) == NULL)
-			elog(ERROR, "could not read the WAL: %s", problem ? problem : "no record found");
-		changes_seen = pg_atomic_read_u64(&shared->changes);
-		LogicalDecodingProcessRecord(context, context->reader);
-		outbox_reach_position(context->reader->EndRecPtr);
-		if (asks_for_flush(context->reader))
-			flush_compacted();
-		CHECK_FOR_INTERRUPTS();
+		decode_record();
+		while (unlikely(wants_attention))
+			attend();
 	}
 }

@@ -4,6 +4,7 @@
 
 #include "catalog/run.h"
 #include "worker/link.h"
+#include "worker/progress.h"
 
 /* Needs the run's slot. It starts the link, and returns only by ending the process. */
 extern void stream_run(const Run *run, Link *link) __attribute__((noreturn));
@@ -11,7 +12,7 @@ extern void stream_run(const Run *run, Link *link) __attribute__((noreturn));
 /* For a worker that is ending: what is acknowledged within this time is not sent twice. */
 extern void stream_drain(long timeout_ms);
 
-/* Is the process ending only in order to take up new settings? */
-extern bool stream_wants_restart(void);
+/* Why the stream itself has ended the process; OUTCOME_RETRY if it has not. */
+extern Outcome stream_outcome(void);
 
 #endif

@@ -8,6 +8,8 @@
 
 #include "access/xact.h"
 #include "access/xlog.h"
+#include "access/xloginsert.h"
+#include "catalog/pg_control.h"
 #include "miscadmin.h"
 #include "storage/ipc.h"
 
@@ -46,6 +48,24 @@ wal_wait_wake(XLogRecPtr end)
 	for (uint32 i = 0; i < used; i++)
 		if (shared->listeners[i].database == MyDatabaseId)
 			tell(&shared->listeners[i], end);
+}
+
+/*
+ * Returns a position after every commit so far, which decoding is sure to reach. The server's
+ * own positions will not do: they can lie inside a record, or just past a page's header.
+ */
+XLogRecPtr
+wal_mark(void)
+{
+	char nothing = 0;
+	XLogRecPtr end;
+
+	XLogBeginInsert();
+	XLogRegisterData(&nothing, sizeof(nothing));
+	XLogSetRecordFlags(XLOG_MARK_UNIMPORTANT);
+	end = XLogInsert(RM_XLOG_ID, XLOG_NOOP);
+	XLogFlush(end);
+	return end;
 }
 
 static void

@@ -5,6 +5,7 @@
 #include "access/xlogdefs.h"
 
 extern void wal_wait_init(void);
+extern XLogRecPtr wal_mark(void);
 extern void wal_wait_wake(XLogRecPtr end);
 
 /* For a worker. */

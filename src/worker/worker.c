@@ -80,7 +80,7 @@ sign_off(int code, Datum arg)
 	if (streaming)
 		progress->left_at = left_at;
 	progress->worker_pid = progress->shipper_pid = 0;
-	progress->outcome = stream_wants_restart() ? OUTCOME_RESTART : outcome;
+	progress->outcome = stream_outcome() != OUTCOME_RETRY ? stream_outcome() : outcome;
 	if (failure)
 		progress_set_error(progress, failure, shipper.failed_event);
 	progress_unlock(progress);
@@ -100,9 +100,11 @@ sign_on(RunId id)
 	wanted = run && run->active && progress_read(id).worker_pid == 0;
 	if (wanted)
 	{
+		uint64 row_events = run_load_row_events(id);
 		Progress *progress = progress_lock(id);
 
 		progress->worker_pid = MyProcPid;
+		progress->row_events = Max(progress->row_events, row_events);
 		progress_unlock(progress);
 		before_shmem_exit(sign_off, 0);
 		before_shmem_exit(drain, 0);
@@ -126,7 +128,7 @@ report_slot_lost(const char *what)
 	outcome = OUTCOME_SLOT_LOST;
 	ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 			errmsg("replication slot \"%s\" %s, so changes have been lost", run->slot_name, what),
-			errhint("cdc.start() begins a new run, which does not fill the gap."));
+			errhint("cdc.start() begins a new run, with a new backfill."));
 }
 
 static void

@@ -62,7 +62,7 @@ class SideBySide:
         db.sql("CREATE SCHEMA finish; CREATE TABLE finish.line (id int PRIMARY KEY)")
 
         self.pipeline = Pipeline(db, broker, topic_prefix=self.prefix, topic_partitions=3,
-                                 topic_per_partition=True, **(options or {}))
+                                 topic_per_partition=True, backfill=False, **(options or {}))
         if prepare:
             prepare(self)
         self.pipeline.call("add_schema", "public")

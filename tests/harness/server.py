@@ -3,6 +3,7 @@
 import shutil
 import tempfile
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -12,11 +13,24 @@ from psycopg.rows import namedtuple_row
 from .system import PATIENCE, SCRIPTS, provided_path, run
 
 
-class Server:
-    """A running server.  Settings come on top of those that a pipeline needs."""
+def _new_directory() -> Path:
+    return Path(tempfile.mkdtemp(prefix="server.", dir=provided_path("CDC_SCRATCH")))
 
-    def __init__(self, **settings: str) -> None:
-        self.dir = Path(tempfile.mkdtemp(prefix="server.", dir=provided_path("CDC_SCRATCH")))
+
+@cache
+def _empty_cluster() -> Path:
+    """Copying it is much faster than initdb."""
+    directory = _new_directory()
+    run(SCRIPTS / "server", "create", directory)
+    return directory / "data"
+
+
+class Server:
+    """A running server, on a copy of the data.  Settings add to those that a pipeline needs."""
+
+    def __init__(self, data: Path | None = None, **settings: str) -> None:
+        self.dir = _new_directory()
+        run("cp", "--archive", data or _empty_cluster(), self.dir / "data")
         self._control("create", *(f"{name}={value}" for name, value in settings.items()))
         self.port = int((self.dir / "port").read_text())
         self.admin = Database(self, "postgres")

@@ -61,6 +61,14 @@ def cpu_seconds(pids: list[int], window: float) -> float:
     return (ticks() - before) / os.sysconf("SC_CLK_TCK")
 
 
-def peak_memory_mb(pid: int) -> float:
+def _memory_mb(pid: int, field: str) -> float:
     status = Path(f"/proc/{pid}/status").read_text()
-    return int(status.partition("VmHWM:")[2].split()[0]) / 1024
+    return int(status.partition(f"{field}:")[2].split()[0]) / 1024
+
+
+def peak_memory_mb(pid: int) -> float:
+    return _memory_mb(pid, "VmHWM")
+
+
+def private_memory_mb(pid: int) -> float:
+    return _memory_mb(pid, "RssAnon")

@@ -1,0 +1,322 @@
+/* Sends the next rows of one backfill, as they are at the stream's position. */
+#include "postgres.h"
+
+#include "access/htup_details.h"
+#include "catalog/pg_inherits.h"
+#include "miscadmin.h"
+#include "storage/lmgr.h"
+#include "utils/lsyscache.h"
+#include "utils/memutils.h"
+#include "utils/rel.h"
+#include "utils/snapmgr.h"
+
+#include "backfill/chunk.h"
+#include "backfill/scan.h"
+#include "capture/current_file.h"
+#include "capture/visit.h"
+#include "catalog/coverage.h"
+#include "format/side_topics.h"
+
+typedef struct Chunk
+{
+	Reader *reader;
+	Job *job;
+	Backfill *backfill;
+	const Options *options; /* the pipeline's */
+	PipelineTable rule;
+	int64 rows_left;
+	MemoryContext row_memory;
+
+	/* The backfill's own, unless that is too old to be compared with a tuple's. */
+	TransactionId streamed_from;
+
+	const char *problem;
+	bool in_condition;
+} Chunk;
+
+/* What is attached later gets a backfill of its own, and what is created later is streamed. */
+static void
+find_members(Chunk *chunk)
+{
+	Oid top = OidIsValid(chunk->backfill->part) ? chunk->backfill->part : chunk->backfill->table;
+	List *members = get_rel_relkind(top) == RELKIND_PARTITIONED_TABLE
+						? find_all_inheritors(top, NoLock, NULL)
+						: list_make1_oid(top);
+	MemoryContext outer = MemoryContextSwitchTo(jobs_memory);
+
+	list_sort(members, list_oid_cmp);
+	chunk->job->members = list_copy(members);
+	MemoryContextSwitchTo(outer);
+}
+
+static char *
+schema_name_of(Oid relid)
+{
+	return get_namespace_name(get_rel_namespace(relid));
+}
+
+static void
+send_marker(Chunk *chunk, bool is_end)
+{
+	const Backfill *backfill = chunk->backfill;
+	const Options *options = chunk->rule.options;
+	Reader *reader = chunk->reader;
+	List *named =
+		options->topic_per_partition ? chunk->job->members : list_make1_oid(backfill->table);
+	BackfillMarker marker = {.is_end = is_end,
+							 .id = backfill->id,
+							 .schema_name = schema_name_of(backfill->table),
+							 .table_name = get_rel_name(backfill->table),
+							 .stale_before = backfill->begins_at - 1,
+							 .rows = backfill->rows_sent};
+	ListCell *cell;
+
+	if (!backfill_is_full(backfill) || !chunk->options->backfill_markers ||
+		options->format == FORMAT_OUTBOX)
+		return;
+	foreach (cell, named)
+		if (get_rel_name(lfirst_oid(cell)) &&
+			OidIsValid(plan_table_of(lfirst_oid(cell), &chunk->rule)))
+			marker.topics =
+				lappend(marker.topics, plan_topic(schema_name_of(lfirst_oid(cell)),
+												  get_rel_name(lfirst_oid(cell)), options, false));
+	emit_backfill_marker(chunk->options, reader->outlet.source, ++reader->ordinal, &marker,
+						 reader->outlet.sink);
+}
+
+/* Has the stream sent this version of the row, and all of it? */
+static bool
+was_streamed(const Chunk *chunk, const Options *options, HeapTuple tuple)
+{
+	if (!TransactionIdIsValid(chunk->streamed_from) ||
+		TransactionIdPrecedes(HeapTupleHeaderGetXmin(tuple->t_data), chunk->streamed_from))
+		return false;
+	if (!(tuple->t_data->t_infomask & HEAP_UPDATED))
+		return !plan_skips(options, OP_INSERT);
+	return !HeapTupleHasExternal(tuple) && !plan_skips(options, OP_UPDATE) &&
+		   !(options->skip & SKIP_UNCHANGED);
+}
+
+/* Returns whether a message came of it. */
+static bool
+send_row(Chunk *chunk, CapturedRelation *relation, RowFilter *condition, const Row *row)
+{
+	Reader *reader = chunk->reader;
+	const Outlet *outlet = &reader->outlet;
+	int before = outlet->sink->buffer.len;
+	Change change = {.op = OP_READ, .after = row, .lsn = reader->context->reader->EndRecPtr};
+	bool wanted = true;
+
+	if (condition)
+	{
+		chunk->in_condition = true;
+		wanted = row_filter_passes(condition, row);
+		chunk->in_condition = false;
+	}
+	if (wanted)
+	{
+		change.ordinal = ++reader->ordinal;
+		plan_apply(relation->plan, &change, outlet);
+	}
+	return outlet->sink->buffer.len > before;
+}
+
+/* Returns the first tuple that is left for later, if any. */
+static HeapTuple
+send_rows(Chunk *chunk, CapturedRelation *relation, RowFilter *condition, Scan *scan,
+		  TupleDesc desc)
+{
+	HeapTuple tuple;
+
+	while ((tuple = scan_next(scan)) != NULL && chunk->rows_left > 0)
+	{
+		MemoryContext outer = MemoryContextSwitchTo(chunk->row_memory);
+		bool sent = !was_streamed(chunk, relation->plan->options, tuple) &&
+					send_row(chunk, relation, condition,
+							 wal_rows_read_visible(relation->rows, desc, tuple));
+
+		chunk->backfill->rows_done++;
+		chunk->backfill->rows_sent += sent;
+		chunk->reader->rows_left--;
+		chunk->rows_left--;
+		if (!chunk->reader->go_on(sent))
+			chunk->rows_left = chunk->reader->rows_left = 0;
+		MemoryContextSwitchTo(outer);
+		MemoryContextReset(chunk->row_memory);
+		CHECK_FOR_INTERRUPTS();
+	}
+	return tuple;
+}
+
+/* Adds the TOAST table and its indexes, so that reading a value neither waits nor misses its file.
+ */
+static bool
+open_toast(Relation stored, List **opened)
+{
+	Relation toast;
+	List *indexes;
+	ListCell *cell;
+
+	if (!OidIsValid(stored->rd_rel->reltoastrelid))
+		return true;
+	if ((toast = open_if_current(stored->rd_rel->reltoastrelid)) == NULL)
+		return false;
+	*opened = lappend(*opened, toast);
+	indexes = RelationGetIndexList(toast);
+	foreach (cell, indexes)
+	{
+		Relation index = open_if_current(lfirst_oid(cell));
+
+		if (index == NULL)
+			return false;
+		*opened = lappend(*opened, index);
+	}
+	return true;
+}
+
+/* Leaves the cursor without a next key if the relation is all read. */
+static ChunkEnd
+read_relation(Chunk *chunk, Relation stored)
+{
+	Backfill *backfill = chunk->backfill;
+	CapturedRelation *relation = plan_cache_get(plugin_plans(chunk->reader->context), stored);
+	BackfillCursor cursor = backfill->cursor;
+	RowFilter *condition = NULL;
+	Problem *problem = NULL;
+	HeapTuple next = NULL;
+	Scan *scan = NULL;
+
+	if (relation->plan && relation->rule.relid == backfill->table)
+	{
+		const TablePlan *plan = relation->plan;
+
+		if (relation_is_held(relation))
+		{
+			chunk->problem = plan->problem->detail;
+			return CHUNK_TABLE_HELD;
+		}
+		if (plan->problem && plan->problem->stops_inserts)
+			plan_refuse(plan->shape, plan->problem);
+		if (backfill->condition)
+			condition = row_filter_create(plan->shape, backfill->condition, "condition", &problem);
+		if (problem)
+		{
+			chunk->problem = problem->detail;
+			return CHUNK_BAD_CONDITION;
+		}
+		if ((scan = scan_open(stored, plan->shape, chunk->reader->snapshot, &cursor)) == NULL)
+			return CHUNK_OBSTRUCTED;
+		next = send_rows(chunk, relation, condition, scan, RelationGetDescr(stored));
+	}
+
+	cursor.next_key = next ? scan_key_of(scan, next) : NULL;
+	cursor_set(&backfill->cursor, cursor, jobs_memory);
+	if (scan)
+		scan_close(scan);
+	return CHUNK_READ;
+}
+
+static ChunkEnd
+read_member(Chunk *chunk, Oid relid)
+{
+	Relation stored = open_if_current(relid);
+	List *opened = stored ? list_make1(stored) : NIL;
+	ChunkEnd end =
+		stored && open_toast(stored, &opened) ? read_relation(chunk, stored) : CHUNK_OBSTRUCTED;
+	ListCell *cell;
+
+	foreach (cell, opened)
+		close_and_unlock(lfirst(cell));
+	if (end == CHUNK_OBSTRUCTED)
+		chunk->problem = psprintf("It waits for a lock on table %s.", get_rel_name(relid));
+	return end;
+}
+
+static ChunkEnd
+read_members(Chunk *chunk)
+{
+	BackfillCursor *cursor = &chunk->backfill->cursor;
+	ListCell *cell;
+
+	foreach (cell, chunk->job->members)
+	{
+		Oid member = lfirst_oid(cell);
+		ChunkEnd end;
+
+		if (member < cursor->member || get_rel_relkind(member) != RELKIND_RELATION)
+			continue;
+		if (member > cursor->member)
+			cursor_set(cursor, (BackfillCursor){.member = member}, jobs_memory);
+		if (chunk->rows_left == 0)
+			return CHUNK_READ;
+		end = read_member(chunk, member);
+		if (end != CHUNK_READ || cursor->next_key)
+			return end;
+	}
+	cursor_set(cursor, (BackfillCursor){.member = NO_MORE_MEMBERS}, jobs_memory);
+	return CHUNK_READ;
+}
+
+static ChunkEnd
+send_chunk(Chunk *chunk)
+{
+	const Configuration *configuration = plugin_configuration(chunk->reader->context);
+	Backfill *backfill = chunk->backfill;
+	uint64 age = U64FromFullTransactionId(ReadNextFullTransactionId()) -
+				 U64FromFullTransactionId(backfill->streamed_from);
+
+	if (!coverage_find(configuration->pipeline, coverage_lineage(backfill->table), &chunk->rule) ||
+		chunk->rule.relid != backfill->table || get_rel_name(backfill->table) == NULL)
+	{
+		chunk->problem = "The table is no longer captured.";
+		return CHUNK_TABLE_GONE;
+	}
+	chunk->options = configuration->options;
+	chunk->rows_left = Min(chunk->options->backfill_chunk_rows, chunk->reader->rows_left);
+	chunk->row_memory =
+		AllocSetContextCreate(CurrentMemoryContext, "cdc_decoder row", ALLOCSET_DEFAULT_SIZES);
+	if (age < PG_INT32_MAX / 2)
+		chunk->streamed_from = XidFromFullTransactionId(backfill->streamed_from);
+
+	if (chunk->job->members == NIL)
+		find_members(chunk);
+	if (job_is_all_read(chunk->job))
+	{
+		send_marker(chunk, true);
+		return CHUNK_LAST;
+	}
+	if (!OidIsValid(backfill->cursor.member))
+		send_marker(chunk, false);
+	return read_members(chunk);
+}
+
+/* A condition that fails on a row ends its own backfill, and not the pipeline. */
+ChunkEnd
+chunk_send(Reader *reader, Job *job, char **problem)
+{
+	MemoryContext outer = CurrentMemoryContext;
+	Chunk *chunk = palloc(sizeof(Chunk));
+	volatile ChunkEnd end = CHUNK_BAD_CONDITION;
+
+	*chunk = (Chunk){.reader = reader, .job = job, .backfill = &job->backfill};
+	visit_begin(reader->context);
+	PushActiveSnapshot(reader->snapshot);
+	PG_TRY();
+	{
+		end = send_chunk(chunk);
+	}
+	PG_CATCH();
+	{
+		if (!chunk->in_condition || !error_would_recur(geterrcode()))
+			PG_RE_THROW();
+		MemoryContextSwitchTo(outer);
+		chunk->problem = psprintf("Its condition fails on a row, with SQLSTATE %s.",
+								  unpack_sql_state(geterrcode()));
+		FlushErrorState();
+	}
+	PG_END_TRY();
+	*problem = chunk->problem ? MemoryContextStrdup(outer, chunk->problem) : NULL;
+	PopActiveSnapshot();
+	visit_end();
+	return end;
+}

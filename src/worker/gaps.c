@@ -1,0 +1,68 @@
+/* Has the controller record what a destination lacks, and ask for the backfill that mends it. */
+#include "postgres.h"
+
+#include "utils/rel.h"
+
+#include "backfill/scan.h"
+#include "backfill/vantage.h"
+#include "worker/gaps.h"
+#include "worker/notes.h"
+#include "worker/shared.h"
+#include "worker/turns.h"
+
+#define CONTROLLER_PATIENCE_MS 1000
+
+/* Each costs a commit. Beyond these, the whole relation is read again. */
+#define MAX_KEYS 32
+
+static RunId run_id;
+static XLogReaderState *wal;
+
+void
+gaps_init(RunId run, LogicalDecodingContext *context)
+{
+	run_id = run;
+	wal = context->reader;
+}
+
+/* Returns once it is recorded: the slot must not pass a gap that a crash could make us forget. */
+void
+gaps_record(const Gap *gap)
+{
+	Gap placed = *gap;
+
+	placed.at = wal->EndRecPtr;
+	notes_post(run_id, note_of_gap(&placed));
+	while (!notes_await(run_id, CONTROLLER_PATIENCE_MS))
+	{
+		vantage_abandon();
+		shared_wake_controller();
+	}
+}
+
+/* One of a kind is enough for a relation until a backfill may have made up for it. */
+void
+gaps_record_of_change(CapturedRelation *relation, GapKind kind, Relation stored, HeapTuple tuple)
+{
+	Gap gap = {.kind = kind,
+			   .table = relation->rule.relid,
+			   .wants_backfill = options_want_backfill(relation->rule.options)};
+
+	if (relation->noted_in != turns_taken())
+		relation->gaps_noted = relation->keys_noted = 0;
+	relation->noted_in = turns_taken();
+	if (relation->gaps_noted & 1 << kind)
+		return;
+
+	if (kind == GAP_VALUE_UNREAD)
+	{
+		gap.part = RelationGetRelid(stored);
+		if (relation->keys_noted++ < MAX_KEYS)
+			gap.key = scan_key_of_change(stored, relation->plan->shape, tuple, &gap.sorted_by);
+	}
+	if (gap.key == NULL && kind != GAP_PARTITION_TRUNCATED)
+		relation->gaps_noted |= 1 << kind;
+	if (!gap_is_mended_by_itself(&gap))
+		gap_warn(relation->plan->shape->stored_name, kind);
+	gaps_record(&gap);
+}
