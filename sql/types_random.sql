@@ -29,6 +29,7 @@ CREATE TABLE samples AS
     SELECT id, free, (free % 1e30)::numeric(45,7) AS fixed,
            ((random() - 0.5) * 10 ^ floor(random() * 40 - 20))::float8 AS double,
            ((random() - 0.5) * 10 ^ floor(random() * 20 - 10))::float4 AS single,
+           round(((random() - 0.5) * 10 ^ floor(random() * 10 - 2))::numeric, id % 9)::float8 AS typed,
            pg_temp.characters() AS string,
            CASE id % 10 WHEN 0 THEN to_jsonb(free) WHEN 1 THEN to_jsonb(pg_temp.characters())
            ELSE jsonb_build_array(free, NULL, true, '{}'::jsonb, '[]'::jsonb, (
@@ -47,6 +48,7 @@ SELECT count(*),
        bool_and(pg_temp.unscaled(sent ->> 'fixed') = fixed * 1e7) AS fixed,
        bool_and((sent ->> 'double')::float8 = double) AS double,
        bool_and((sent ->> 'single')::float4 = single) AS single,
+       bool_and((sent ->> 'typed')::numeric = typed::text::numeric) AS typed,
        bool_and(sent ->> 'string' = string) AS string,
        bool_and(sent ->> 'document' = document::text) AS document,
        bool_and((sent ->> 'instant')::timestamptz = instant) AS instant

@@ -106,6 +106,26 @@ def test_topic_converges_although_the_worker_is_killed_twice(rows, options, db, 
 
 
 @pytest.mark.embedded_broker
+@pytest.mark.settings(shared_buffers="1MB")
+def test_large_table_with_scattered_keys_is_read_by_address_and_converges(db, broker):
+    db.sql(SCHEMA.format(key="PRIMARY KEY", rows=10_000))
+    db.sql("CREATE INDEX shuffled ON stock (hashint4(id)); CLUSTER stock USING shuffled;"
+           "DELETE FROM stock WHERE ctid < '(10,0)'")
+    db.sql("VACUUM stock")
+    with writers(db, 10_000):
+        pipeline = Pipeline(db, broker, "stock", schemas=False, backfill_rate=5000)
+        wait_until("the backfill is under way", lambda: rows_done(db) > 2000)
+        faults.terminate_worker(pipeline)
+        pipeline.wait()
+
+    records = pipeline.records("stock")
+    reads = [r.key["id"] for r in records if r.value and r.value["op"] == "r" and r.partition == 0]
+    assert reads[:100] != sorted(reads[:100])
+    assert_no_read_is_stale(records)
+    assert_converges(db, consumer.replay(records))
+
+
+@pytest.mark.embedded_broker
 def test_keyless_table_loses_no_row_to_updates_that_move_it(db, broker):
     db.sql(SCHEMA.format(key="", rows=4000) + "ALTER TABLE stock REPLICA IDENTITY FULL")
     db.sql("CREATE INDEX ON stock (id); DELETE FROM stock WHERE id < 1000")

@@ -137,7 +137,7 @@ cdc_check_destination(PG_FUNCTION_ARGS)
 		Frame reply;
 		char *problem;
 
-		link_start(link, pipeline);
+		link_start(link, pipeline, -1);
 		link_queue(link, FRAME_CHECK, "", 0);
 		reply = link_expect(link, FRAME_REPLY);
 		problem = frame_text(&reply, "problem");

@@ -84,6 +84,12 @@ send_marker(Chunk *chunk, bool is_end)
 						 reader->outlet.sink);
 }
 
+static bool
+sends_updates(const Options *options)
+{
+	return !plan_skips(options, OP_UPDATE) && !(options->skip & SKIP_UNCHANGED);
+}
+
 /* Has the stream sent this version of the row, and all of it? */
 static bool
 was_streamed(const Chunk *chunk, const Options *options, HeapTuple tuple)
@@ -93,8 +99,7 @@ was_streamed(const Chunk *chunk, const Options *options, HeapTuple tuple)
 		return false;
 	if (!(tuple->t_data->t_infomask & HEAP_UPDATED))
 		return !plan_skips(options, OP_INSERT);
-	return !HeapTupleHasExternal(tuple) && !plan_skips(options, OP_UPDATE) &&
-		   !(options->skip & SKIP_UNCHANGED);
+	return !HeapTupleHasExternal(tuple) && sends_updates(options);
 }
 
 /* Returns whether a message came of it. */
@@ -204,7 +209,9 @@ read_relation(Chunk *chunk, Relation stored)
 			chunk->problem = problem->detail;
 			return CHUNK_BAD_CONDITION;
 		}
-		if ((scan = scan_open(stored, plan->shape, chunk->reader->snapshot, &cursor)) == NULL)
+		scan = scan_open(stored, plan->shape, sends_updates(plan->options), chunk->reader->snapshot,
+						 &cursor);
+		if (scan == NULL)
 			return CHUNK_OBSTRUCTED;
 		next = send_rows(chunk, relation, condition, scan, RelationGetDescr(stored));
 	}

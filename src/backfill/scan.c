@@ -22,6 +22,8 @@
 #include "compat.h"
 #include "table/change.h"
 
+#define SAMPLED_KEYS 256
+
 typedef struct KeyOrder
 {
 	Oid index; /* invalid if there is none */
@@ -37,6 +39,9 @@ struct Scan
 	/* Either these, */
 	Relation index;
 	SysScanDesc by_key;
+	BufferAccessStrategy strategy;
+	Buffer buffer;
+	HeapTupleData tuple;
 
 	/* or these. Neither scan is begun if there is nothing to read. */
 	TableScanDesc by_address;
@@ -59,7 +64,7 @@ is_key_column(const Shape *shape, AttrNumber attnum)
 static KeyOrder
 find_key_order(Relation stored, const Shape *shape)
 {
-	List *indexes = RelationGetIndexList(stored);
+	List *indexes = stored->rd_rel->relam == HEAP_TABLE_AM_OID ? RelationGetIndexList(stored) : NIL;
 	KeyOrder order = {0};
 
 	for (int i = 0; i < list_length(indexes) && !OidIsValid(order.index); i++)
@@ -171,6 +176,33 @@ set_bound(const Scan *scan, ScanKey bound, StrategyNumber strategy, const bytea 
 	bound->sk_attno = scan->order.attnums[0];
 }
 
+/* The server's own measure of a table that should not push others out of the shared buffers. */
+static bool
+is_large(Relation stored)
+{
+	return RelationGetNumberOfBlocks(stored) > (BlockNumber) NBuffers / 4;
+}
+
+/* Would most rows, as with random keys, cost a read of their own? */
+static bool
+is_scattered(const Scan *scan, Snapshot snapshot)
+{
+	SysScanDesc sample = systable_beginscan_ordered(scan->stored, scan->index, snapshot, 0, NULL);
+	BlockNumber last = InvalidBlockNumber;
+	ItemPointer address;
+	int jumps = 0;
+
+	for (int i = 0; i < SAMPLED_KEYS &&
+					(address = index_getnext_tid(sample->iscan, ForwardScanDirection)) != NULL;
+		 i++)
+	{
+		jumps += ItemPointerGetBlockNumber(address) - last > 1;
+		last = ItemPointerGetBlockNumber(address);
+	}
+	systable_endscan_ordered(sample);
+	return jumps > SAMPLED_KEYS / 4;
+}
+
 static void
 begin_by_key(Scan *scan, Snapshot snapshot, BackfillCursor *cursor)
 {
@@ -191,6 +223,7 @@ begin_by_key(Scan *scan, Snapshot snapshot, BackfillCursor *cursor)
 		set_bound(scan, &bounds[1], BTGreaterEqualStrategyNumber, cursor->next_key);
 	scan->by_key = systable_beginscan_ordered(scan->stored, scan->index, snapshot,
 											  cursor->next_key ? 2 : 1, bounds);
+	scan->strategy = is_large(scan->stored) ? GetAccessStrategy(BAS_BULKREAD) : NULL;
 }
 
 /* The last key is the address after the relation's end. */
@@ -227,9 +260,12 @@ scan_is_by_address(const BackfillCursor *cursor, Relation stored)
 /*
  * Returns NULL if the index is locked or has been rebuilt. A cursor that was made for another
  * order is set back to the start. Its last key is filled in, so that the end does not recede.
+ *
+ * Going by address is safe only if the stream sends each update, for that can move a row.
  */
 Scan *
-scan_open(Relation stored, const Shape *shape, Snapshot snapshot, BackfillCursor *cursor)
+scan_open(Relation stored, const Shape *shape, bool sends_updates, Snapshot snapshot,
+		  BackfillCursor *cursor)
 {
 	Scan *scan = palloc0(sizeof(Scan));
 	Oid sorted_by;
@@ -239,6 +275,13 @@ scan_open(Relation stored, const Shape *shape, Snapshot snapshot, BackfillCursor
 		scan->order = find_key_order(stored, shape);
 	if (OidIsValid(scan->order.index) && (scan->index = open_if_current(scan->order.index)) == NULL)
 		return NULL;
+
+	if (scan->index && cursor->sorted_by != scan->order.index && sends_updates &&
+		is_large(stored) && is_scattered(scan, snapshot))
+	{
+		close_and_unlock(scan->index);
+		scan->index = NULL;
+	}
 
 	sorted_by = scan->index ? scan->order.index : stored->rd_rel->relfilenode;
 	if (cursor->sorted_by != sorted_by)
@@ -250,6 +293,33 @@ scan_open(Relation stored, const Shape *shape, Snapshot snapshot, BackfillCursor
 	return scan;
 }
 
+/* An ordinary index scan would fetch the rows without a strategy. */
+static HeapTuple
+next_by_key(Scan *scan)
+{
+	IndexScanDesc keys = scan->by_key->iscan;
+	ItemPointer address;
+	bool found = false;
+
+	while (!found && (address = index_getnext_tid(keys, ForwardScanDirection)) != NULL)
+	{
+		BlockNumber block = ItemPointerGetBlockNumber(address);
+
+		if (!BufferIsValid(scan->buffer) || BufferGetBlockNumber(scan->buffer) != block)
+		{
+			if (BufferIsValid(scan->buffer))
+				ReleaseBuffer(scan->buffer);
+			scan->buffer =
+				ReadBufferExtended(scan->stored, MAIN_FORKNUM, block, RBM_NORMAL, scan->strategy);
+		}
+		LockBuffer(scan->buffer, BUFFER_LOCK_SHARE);
+		found = heap_hot_search_buffer(address, scan->stored, scan->buffer, keys->xs_snapshot,
+									   &scan->tuple, NULL, true);
+		LockBuffer(scan->buffer, BUFFER_LOCK_UNLOCK);
+	}
+	return found ? &scan->tuple : NULL;
+}
+
 /* The tuple is good until the next call. */
 HeapTuple
 scan_next(Scan *scan)
@@ -257,7 +327,7 @@ scan_next(Scan *scan)
 	HeapTuple tuple;
 
 	if (scan->by_address == NULL)
-		return scan->by_key ? systable_getnext_ordered(scan->by_key, ForwardScanDirection) : NULL;
+		return scan->by_key ? next_by_key(scan) : NULL;
 	do
 		tuple = heap_getnext(scan->by_address, ForwardScanDirection);
 	while (tuple && ItemPointerCompare(&tuple->t_self, &scan->first) < 0);
@@ -267,6 +337,8 @@ scan_next(Scan *scan)
 void
 scan_close(Scan *scan)
 {
+	if (BufferIsValid(scan->buffer))
+		ReleaseBuffer(scan->buffer);
 	if (scan->by_key)
 		systable_endscan_ordered(scan->by_key);
 	if (scan->by_address)

@@ -10,7 +10,7 @@
 
 typedef struct Scan Scan;
 
-extern Scan *scan_open(Relation stored, const Shape *shape, Snapshot snapshot,
+extern Scan *scan_open(Relation stored, const Shape *shape, bool sends_updates, Snapshot snapshot,
 					   BackfillCursor *cursor);
 extern HeapTuple scan_next(Scan *scan);
 extern bytea *scan_key_of(const Scan *scan, HeapTuple tuple);

@@ -285,10 +285,36 @@ json_put_float4(StringInfo out, float4 number)
 	put_shortest(out, text, float_to_shortest_decimal_bufn(number, text), fabsf(number));
 }
 
+/*
+ * Most stored numbers were typed with a few decimals. No two numbers of up to 15 digits share a
+ * double, so such a one that gives this double is its shortest form.
+ */
+static inline bool
+put_if_short(StringInfo out, float8 number)
+{
+	const int64 unit = 1000000;
+	double magnitude = fabs(number);
+	int64 millionths = magnitude >= 0.001 && magnitude < 1e7 ? (int64) (magnitude * 1e6 + 0.5) : 0;
+
+	if (millionths == 0 || (double) millionths / 1e6 != magnitude)
+		return false;
+	if (number < 0)
+		put_char(out, '-');
+	put_integer(out, millionths / unit);
+	put_char(out, '.');
+	put_padded(out, (uint32) (millionths % unit), 6);
+	while (out->data[out->len - 1] == '0' && out->data[out->len - 2] != '.')
+		out->len--;
+	return true;
+}
+
 void
 json_put_float8(StringInfo out, float8 number)
 {
 	char text[DOUBLE_SHORTEST_DECIMAL_LEN];
+
+	if (put_if_short(out, number))
+		return;
 
 	if (!isfinite(number))
 	{

@@ -16,6 +16,10 @@
 #define EVENT_ID_HEADER "__cdc.id"
 #define EVENT_ID_BYTES 64
 
+/* A worker's shipper gets a file of this size to map; see worker/ring.c. */
+#define RING_DESCRIPTOR 3
+#define RING_BYTES (16 * 1024 * 1024)
+
 typedef enum FrameType
 {
 	/* To the shipper. The first two keep their numbers, so that any two versions can disagree. */
@@ -25,8 +29,9 @@ typedef enum FrameType
 	FRAME_FAILED = 2,
 
 	/* To the shipper. */
-	FRAME_BATCH, /* the bytes that spans point into, the Messages, and a BatchTrailer */
-	FRAME_CHECK, /* empty; asks for a FRAME_REPLY */
+	FRAME_BATCH,		 /* the bytes that spans point into, the Messages, and a BatchTrailer */
+	FRAME_BATCH_IN_RING, /* the Span where all that lies, until it is acknowledged */
+	FRAME_CHECK,		 /* empty; asks for a FRAME_REPLY */
 
 	/* From the shipper. */
 	FRAME_READY,   /* the Checkpoint that the destination holds; all zero if it holds none */

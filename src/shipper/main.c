@@ -12,6 +12,7 @@
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/mman.h>
 #include <sys/socket.h>
 #include <time.h>
 #include <unistd.h>
@@ -93,6 +94,7 @@ acknowledge(void)
 		Batch *batch = oldest_batch;
 
 		oldest_batch = batch->next;
+		free(batch->allocated);
 		free(batch);
 		stored++;
 	}
@@ -202,15 +204,15 @@ require(bool well_formed)
 		shipper_fail((Failure){0}, "the shipper received a malformed frame");
 }
 
-/* Returns the payload. */
+/* Returns the payload, which the caller frees. */
 static char *
-receive_frame(FrameHeader *header, Buffer *buffer)
+receive_frame(FrameHeader *header)
 {
 	char *payload;
 
 	transfer(header, sizeof(*header), false);
 	require(header->length <= FRAME_MAX_LENGTH);
-	payload = buffer_reserve(buffer, header->length);
+	payload = shipper_alloc(header->length);
 	transfer(payload, header->length, false);
 	return payload;
 }
@@ -230,7 +232,7 @@ message_within(const Message *message, size_t size)
 }
 
 static void
-take_batch(char *payload, size_t length)
+take_batch(char *payload, size_t length, void *allocated)
 {
 	Batch *batch = shipper_alloc(sizeof(Batch));
 	BatchTrailer trailer;
@@ -243,7 +245,8 @@ take_batch(char *payload, size_t length)
 	require(length % _Alignof(Message) == 0);
 
 	/* It counts as pending itself until all its messages are taken on. */
-	*batch = (Batch){.data = payload,
+	*batch = (Batch){.allocated = allocated,
+					 .data = payload,
 					 .messages = (const Message *) (payload + length),
 					 .nmessages = trailer.nmessages,
 					 .checkpoint = trailer.checkpoint,
@@ -272,34 +275,50 @@ answer_check(void)
 }
 
 static void
+take_batch_in_ring(const char *payload, size_t length)
+{
+	static char *ring;
+	Span span;
+
+	if (ring == NULL)
+		ring = mmap(NULL, RING_BYTES, PROT_READ, MAP_SHARED, RING_DESCRIPTOR, 0);
+	require(ring != MAP_FAILED && length == sizeof(span));
+	memcpy(&span, payload, sizeof(span));
+	require(span_within(span, RING_BYTES) && span.offset % _Alignof(Message) == 0);
+	take_batch(ring + span.offset, span.length, NULL);
+}
+
+static void
 serve_worker(void)
 {
-	static Buffer buffer;
 	FrameHeader header;
-	char *payload = receive_frame(&header, &buffer);
+	char *payload = receive_frame(&header);
 
 	if (header.type == FRAME_BATCH)
 	{
-		take_batch(payload, header.length);
+		take_batch(payload, header.length, payload);
 		return;
 	}
-	require(header.type == FRAME_CHECK);
-	answer_check();
+	require(header.type == FRAME_BATCH_IN_RING || header.type == FRAME_CHECK);
+	if (header.type == FRAME_BATCH_IN_RING)
+		take_batch_in_ring(payload, header.length);
+	else
+		answer_check();
+	free(payload);
 }
 
 /* Returns the destination's descriptor. */
 static int
 shake_hands(void)
 {
-	static Buffer hello;
-	Settings settings;
+	static Settings settings;
 	Reply reply = {.header.type = FRAME_READY};
 	Checkpoint none = {0};
 	FrameHeader header;
 	const char *version;
 	int descriptor;
 
-	settings.pairs = receive_frame(&header, &hello);
+	settings.pairs = receive_frame(&header);
 	settings.length = header.length;
 	version = frame_find_pair(settings.pairs, settings.length, "version");
 	require(header.type == FRAME_HELLO && version != NULL);
@@ -320,7 +339,7 @@ main(void)
 	struct pollfd inputs[2] = {{.fd = WORKER, .events = POLLIN}, {.events = POLLIN}};
 
 	/* Before PostgreSQL 16, the server's files stay open across exec. */
-	closefrom(STDERR_FILENO + 1);
+	closefrom(RING_DESCRIPTOR + 1);
 
 	/* Batches come and go all the time; each trip to the kernel would cost its page faults. */
 	mallopt(M_MMAP_THRESHOLD, KEPT_HEAP_BYTES / 4);

@@ -14,9 +14,10 @@
 typedef struct Batch
 {
 	struct Batch *next;
+	void *allocated;
 	Checkpoint checkpoint;
 
-	/* Good only during destination_send(). The spans point into the data. */
+	/* The spans point into the data, which may be read-only. */
 	char *data;
 	const Message *messages;
 	size_t nmessages;

@@ -51,7 +51,7 @@ link_hello(const Pipeline *pipeline)
  * worker's whole group, and a worker that is told to stop still wants its acknowledgements.
  */
 static int
-spawn(pid_t *pid, char *path, int socket)
+spawn(pid_t *pid, char *path, int socket, int ring)
 {
 	char *arguments[] = {path, NULL};
 	posix_spawn_file_actions_t files;
@@ -65,6 +65,8 @@ spawn(pid_t *pid, char *path, int socket)
 	posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETPGROUP);
 	posix_spawn_file_actions_init(&files);
 	error = posix_spawn_file_actions_adddup2(&files, socket, STDIN_FILENO);
+	if (error == 0 && ring >= 0)
+		error = posix_spawn_file_actions_adddup2(&files, ring, RING_DESCRIPTOR);
 	if (error == 0)
 		error = posix_spawn(pid, path, &files, &attributes, arguments, environ);
 	posix_spawn_file_actions_destroy(&files);
@@ -72,9 +74,12 @@ spawn(pid_t *pid, char *path, int socket)
 	return error;
 }
 
-/* Returns once the shipper is ready. Whatever happens, the caller must see to link_stop(). */
+/*
+ * Returns once the shipper is ready. Whatever happens, the caller must see to link_stop(). "ring"
+ * is -1 if there will be no batches.
+ */
 void
-link_start(Link *link, const Pipeline *pipeline)
+link_start(Link *link, const Pipeline *pipeline, int ring)
 {
 	char *path = psprintf("%s/%s", pkglib_path, pipeline->destination.shipper);
 	StringInfo hello = link_hello(pipeline);
@@ -89,7 +94,7 @@ link_start(Link *link, const Pipeline *pipeline)
 				errmsg("could not create a socket: %m"));
 	(void) setsockopt(sockets[0], SOL_SOCKET, SO_SNDBUF, &buffer_size, sizeof(buffer_size));
 
-	error = spawn(&link->pid, path, sockets[1]);
+	error = spawn(&link->pid, path, sockets[1], ring);
 	close(sockets[1]);
 	if (error != 0)
 	{

@@ -31,7 +31,7 @@ typedef struct Frame
 } Frame;
 
 extern StringInfo link_hello(const Pipeline *pipeline);
-extern void link_start(Link *link, const Pipeline *pipeline);
+extern void link_start(Link *link, const Pipeline *pipeline, int ring);
 extern void link_stop(Link *link);
 
 extern void link_queue(Link *link, FrameType type, const char *payload, uint32 length);

@@ -7,6 +7,8 @@
  */
 #include "postgres.h"
 
+#include <unistd.h>
+
 #include "replication/logical.h"
 #include "replication/slot.h"
 #include "utils/memutils.h"
@@ -15,8 +17,9 @@
 #include "format/json.h"
 #include "worker/outbox.h"
 #include "worker/progress.h"
+#include "worker/ring.h"
 
-/* Small enough to stay in the processor's cache and to fit the socket's buffer. */
+/* Small enough to stay in the processor's cache. */
 #define BATCH_BYTES (128 * 1024)
 
 /* So that several batches are under way at once, however small the limit. */
@@ -47,12 +50,14 @@ typedef struct Batch
 	Mark mark;
 	uint64 events;
 	uint64 bytes;
+	Span in_ring; /* empty if it went through the socket */
 } Batch;
 
 static struct
 {
 	RunId run;
 	Link *link;
+	Ring ring;
 	OutboxHooks hooks;
 	uint64 limit;
 
@@ -89,13 +94,27 @@ add_message(Sink *sink, const Message *message)
 		message_part_length(&message->key) + message_part_length(&message->value);
 }
 
-Sink *
-outbox_open(RunId run, Link *link, Checkpoint start, OutboxHooks hooks)
+void
+outbox_connect(RunId run, Link *link, const Pipeline *pipeline)
 {
+	int ring = ring_create(&outbox.ring);
+	Progress *progress;
+
 	outbox.run = run;
 	outbox.link = link;
+	link_start(link, pipeline, ring);
+	close(ring);
+	progress = progress_lock(run);
+	progress->shipper_pid = link->pid;
+	progress_unlock(progress);
+}
+
+Sink *
+outbox_open(Checkpoint start, OutboxHooks hooks)
+{
 	outbox.hooks = hooks;
-	outbox.reached = (Mark){.checkpoint = start, .row_events = progress_read(run).row_events};
+	outbox.reached =
+		(Mark){.checkpoint = start, .row_events = progress_read(outbox.run).row_events};
 	outbox.filling.mark = outbox.reached;
 	outbox.slot_saved_at = GetCurrentTimestamp();
 	sink_init(&outbox.sink, add_message);
@@ -156,6 +175,17 @@ confirm(const Batch *stored)
 	outbox.hooks.stored(stored->mark.complete_row_events);
 }
 
+static Span
+oldest_in_ring(void)
+{
+	ListCell *cell;
+
+	foreach (cell, outbox.in_flight)
+		if (((Batch *) lfirst(cell))->in_ring.length > 0)
+			return ((Batch *) lfirst(cell))->in_ring;
+	return (Span){0};
+}
+
 static void
 take_acknowledgement(const Frame *frame)
 {
@@ -177,6 +207,7 @@ take_acknowledgement(const Frame *frame)
 		pfree(batch);
 	}
 	outbox.in_flight = list_delete_first_n(outbox.in_flight, (int) count);
+	ring_free_before(&outbox.ring, oldest_in_ring());
 	outbox.batches_stored += count;
 	outbox.weight_in_flight -= weight(&stored);
 	confirm(&stored);
@@ -258,7 +289,12 @@ seal(void)
 		put_char(buffer, '\0');
 	put_buffer(buffer, &outbox.messages);
 	put_bytes(buffer, &trailer, sizeof(trailer));
-	link_queue(outbox.link, FRAME_BATCH, buffer->data, buffer->len);
+	outbox.filling.in_ring = ring_put(&outbox.ring, buffer->data, buffer->len);
+	if (outbox.filling.in_ring.length > 0)
+		link_queue(outbox.link, FRAME_BATCH_IN_RING, (char *) &outbox.filling.in_ring,
+				   sizeof(Span));
+	else
+		link_queue(outbox.link, FRAME_BATCH, buffer->data, buffer->len);
 	outbox.sealed = true;
 	if (outbox.in_flight == NIL)
 		outbox.heard_at = GetCurrentTimestamp();

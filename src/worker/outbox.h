@@ -13,8 +13,9 @@ typedef struct OutboxHooks
 	void (*stored)(uint64 row_events); /* of complete transactions, since the run began */
 } OutboxHooks;
 
-/* A process has one outbox. It needs the run's slot, and a link that has started. */
-extern Sink *outbox_open(RunId run, Link *link, Checkpoint start, OutboxHooks hooks);
+/* A process has one outbox. It needs the run's slot, and starts the link. */
+extern void outbox_connect(RunId run, Link *link, const Pipeline *pipeline);
+extern Sink *outbox_open(Checkpoint start, OutboxHooks hooks);
 extern void outbox_set_limit(int bytes);
 
 /* While this is not zero, the checkpoint stands still. */

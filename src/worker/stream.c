@@ -345,7 +345,6 @@ begin_decoding(const Run *run)
 						.see_row = survey_see_row,
 						.reloaded = take_configuration};
 	const Configuration *configuration;
-	Progress *progress;
 
 	CheckLogicalDecodingRequirements();
 	context =
@@ -356,12 +355,9 @@ begin_decoding(const Run *run)
 	configuration = plugin_configuration(context);
 
 	shipper_hello = link_hello(configuration->pipeline);
-	link_start(shipper, configuration->pipeline);
-	progress = progress_lock(run_id);
-	progress->shipper_pid = shipper->pid;
-	progress_unlock(progress);
+	outbox_connect(run_id, shipper, configuration->pipeline);
 
-	host.sink = sink = outbox_open(run_id, shipper, start, (OutboxHooks){on_stall, on_stored});
+	host.sink = sink = outbox_open(start, (OutboxHooks){on_stall, on_stored});
 	host.compactor = compactor =
 		compactor_create(sink, configuration->database_name, after_compacted_change);
 	outbox_hold_back_while(&compactor_held(compactor)->rows);

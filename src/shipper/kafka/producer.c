@@ -1,10 +1,12 @@
 /* Kafka as a destination: produces each message of a batch, and counts the delivery reports. */
 #include <stdlib.h>
+#include <sys/param.h>
 
 #include "shipper/kafka/kafka.h"
 
 #define CHECK_TIMEOUT_MS 3000
 #define RUNS 64
+#define PREFETCH_AHEAD 8
 
 /* More than what Kafka's format adds to a message that is alone in its batch. */
 #define RECORD_OVERHEAD 200
@@ -32,7 +34,6 @@ typedef struct Routed
 } Routed;
 
 static Buffer key_buffer;
-static Buffer value_buffer;
 static Buffer routes_buffer;
 
 /* Spares librdkafka a look at the clock for each message. */
@@ -94,18 +95,21 @@ watch(void)
 	return timeout;
 }
 
-/* Returns a part's bytes: in the batch if it has no prefix, or else in the buffer. */
+/* Returns a part's bytes: in the batch if it has no prefix, or else in the buffer or a new one. */
 static char *
 join(const Batch *batch, const MessagePart *part, Buffer *buffer)
 {
+	size_t length = message_part_length(part);
+	char *joined;
+
 	if (!part->present)
 		return NULL;
 	if (part->prefix.length == 0)
 		return batch->data + part->body.offset;
-	buffer_reserve(buffer, message_part_length(part));
-	memcpy(buffer->data, batch->data + part->prefix.offset, part->prefix.length);
-	memcpy(buffer->data + part->prefix.length, batch->data + part->body.offset, part->body.length);
-	return buffer->data;
+	joined = buffer ? buffer_reserve(buffer, length) : shipper_alloc(length);
+	memcpy(joined, batch->data + part->prefix.offset, part->prefix.length);
+	memcpy(joined + part->prefix.length, batch->data + part->body.offset, part->body.length);
+	return joined;
 }
 
 static rd_kafka_headers_t *
@@ -149,23 +153,24 @@ stay_within_limit(Topic *topic, size_t size)
 		topic->unsettled_bytes += size;
 }
 
-/* librdkafka takes over the headers. Its copy of the rest lies next to its own bookkeeping. */
+/* librdkafka takes over the headers. It copies the key, and takes over or borrows the value. */
 static void
 produce(Batch *batch, const Message *message, Topic *topic, int32_t partition)
 {
 	char *key = join(batch, &message->key, &key_buffer);
-	char *value = join(batch, &message->value, &value_buffer);
+	char *value = join(batch, &message->value, NULL);
 	size_t key_length = key ? message_part_length(&message->key) : 0;
 	size_t value_length = value ? message_part_length(&message->value) : 0;
 	rd_kafka_headers_t *headers = make_headers(batch, message->headers);
 	rd_kafka_resp_err_t code;
 
 	stay_within_limit(topic, key_length + value_length + message->headers.length + RECORD_OVERHEAD);
-	code = rd_kafka_producev(client, RD_KAFKA_V_RKT(topic->handle), RD_KAFKA_V_PARTITION(partition),
-							 RD_KAFKA_V_KEY(key, key_length), RD_KAFKA_V_VALUE(value, value_length),
-							 RD_KAFKA_V_MSGFLAGS(RD_KAFKA_MSG_F_COPY),
-							 RD_KAFKA_V_TIMESTAMP(batch_time), RD_KAFKA_V_HEADERS(headers),
-							 RD_KAFKA_V_OPAQUE(batch), RD_KAFKA_V_END);
+	code = rd_kafka_producev(
+		client, RD_KAFKA_V_RKT(topic->handle), RD_KAFKA_V_PARTITION(partition),
+		RD_KAFKA_V_KEY(key, key_length), RD_KAFKA_V_VALUE(value, value_length),
+		RD_KAFKA_V_MSGFLAGS(message->value.prefix.length > 0 ? RD_KAFKA_MSG_F_FREE : 0),
+		RD_KAFKA_V_TIMESTAMP(batch_time), RD_KAFKA_V_HEADERS(headers), RD_KAFKA_V_OPAQUE(batch),
+		RD_KAFKA_V_END);
 	if (code)
 	{
 		/* What came before it still arrives. */
@@ -217,8 +222,12 @@ produce_in_runs(Batch *batch, size_t next)
 		 next++, routed++)
 	{
 		const Message *message = &batch->messages[next];
+		const Message *ahead = &batch->messages[MIN(next + PREFETCH_AHEAD, batch->nmessages - 1)];
 		size_t run;
 
+		/* Another processor has just written them. */
+		__builtin_prefetch(batch->data + ahead->key.body.offset);
+		__builtin_prefetch(batch->data + ahead->headers.offset);
 		if (topic == NULL || message->topic.offset != message[-1].topic.offset)
 			topic = topic_open(batch, message);
 		*routed = (Routed){message, topic, choose_partition(batch, message, topic), NULL};
