@@ -80,12 +80,6 @@ cdc_flush_wal(PG_FUNCTION_ARGS)
 }
 
 static bool
-position_is_stored(const Progress *progress, void *position)
-{
-	return progress->checkpoint.lsn >= *(XLogRecPtr *) position;
-}
-
-static bool
 more_is_recorded(const Progress *progress, void *count)
 {
 	return progress->notes_recorded != *(uint64 *) count;
@@ -103,7 +97,7 @@ cdc_await_run(PG_FUNCTION_ARGS)
 	XLogRecPtr position = PG_GETARG_LSN(1);
 	const Run *run = runs_find(runs_load(), id);
 	long timeout_ms = run && run->active ? PG_GETARG_INT32(2) : 0;
-	bool delivered = progress_await(id, position_is_stored, &position, timeout_ms);
+	bool delivered = progress_await_position(id, position, timeout_ms);
 	uint64 recorded = progress_read(id).notes_recorded;
 	bool backfilled = backfills_load(id) == NIL;
 	ResultRow row = {0};

@@ -171,7 +171,7 @@ confirm(const Batch *stored)
 	progress->events += stored->events;
 	progress->bytes += stored->bytes;
 	progress->row_events = stored->mark.row_events;
-	progress_unlock(progress);
+	progress_unlock_stored(progress);
 	outbox.hooks.stored(stored->mark.complete_row_events);
 }
 

@@ -90,6 +90,19 @@ progress_unlock(Progress *progress)
 	ConditionVariableBroadcast(&shared->progressed);
 }
 
+/* For an acknowledgement. They are many, so only whoever waits for this position is woken. */
+void
+progress_unlock_stored(Progress *progress)
+{
+	if (progress->awaited == InvalidXLogRecPtr || progress->checkpoint.lsn < progress->awaited)
+	{
+		dshash_release_lock(runs, progress);
+		return;
+	}
+	progress->awaited = InvalidXLogRecPtr;
+	progress_unlock(progress);
+}
+
 /* NULL clears. */
 void
 progress_set_error(Progress *progress, const char *message, const char *event)
@@ -150,6 +163,25 @@ progress_await(RunId run, bool (*done)(const Progress *progress, void *arg), voi
 	}
 	ConditionVariableCancelSleep();
 	return reached;
+}
+
+static bool
+position_is_stored(const Progress *seen, void *arg)
+{
+	XLogRecPtr position = *(XLogRecPtr *) arg;
+	Progress *progress = progress_lock(seen->run);
+	bool is_stored = progress->checkpoint.lsn >= position;
+
+	if (!is_stored && (progress->awaited == InvalidXLogRecPtr || position < progress->awaited))
+		progress->awaited = position;
+	dshash_release_lock(runs, progress);
+	return is_stored;
+}
+
+bool
+progress_await_position(RunId run, XLogRecPtr position, long timeout_ms)
+{
+	return progress_await(run, position_is_stored, &position, timeout_ms);
 }
 
 /* The first. Each note begins with the pointer to the next. */

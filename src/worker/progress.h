@@ -43,6 +43,7 @@ typedef struct Progress
 
 	/* What the destination has stored. */
 	Checkpoint checkpoint;
+	XLogRecPtr awaited;			/* the least position that someone waits for */
 	TimestampTz complete_as_of; /* everything that committed before this */
 	uint64 row_events;
 	uint64 events;
@@ -79,6 +80,7 @@ typedef struct TableProgress
 /* Only one entry can be locked at a time. Unlocking wakes all who wait for progress. */
 extern Progress *progress_lock(RunId run);
 extern void progress_unlock(Progress *progress);
+extern void progress_unlock_stored(Progress *progress);
 extern void progress_drop_note(Progress *locked);
 extern void progress_set_error(Progress *progress, const char *message, const char *event);
 
@@ -86,6 +88,7 @@ extern dsa_area *progress_area(void);
 extern Progress progress_read(RunId run);
 extern bool progress_await(RunId run, bool (*done)(const Progress *progress, void *arg), void *arg,
 						   long timeout_ms);
+extern bool progress_await_position(RunId run, XLogRecPtr position, long timeout_ms);
 
 extern TableProgress *progress_of_table(RunId run, Oid relid);
 extern TableProgress progress_read_table(RunId run, Oid relid);
