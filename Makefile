@@ -15,7 +15,7 @@ DATA = control/cdc_decoder.control
 DATA_built = $(EXTENSION_SCRIPT)
 
 SHIPPERS = cdc_shipper_kafka
-SHIPPER_LOOP = src/shipper/main.o
+SHIPPER_LOOP = $(call objects_of,src/shipper/*.c)
 KAFKA_OBJS = $(call objects_of,src/shipper/kafka/*.c)
 
 REGRESS = $(sort $(basename $(notdir $(wildcard $(top)sql/*.sql))))
@@ -25,7 +25,7 @@ REGRESS_OPTS = --encoding=UTF8 --no-locale --load-extension=cdc_decoder
 PG_CPPFLAGS = -I$(top)src -DCDC_VERSION='"$(EXTENSION_VERSION)"' \
 	-DPGDLLEXPORT='__attribute__((visibility("default")))'
 PG_CFLAGS = -fvisibility=hidden $(LTO)
-SHLIB_LINK = -lcrypto -lz
+SHLIB_LINK = -lcrypto -lz -lm
 
 # A row passes through many small functions in many files. LTO= builds without this.
 LTO ?= -flto=auto

@@ -10,6 +10,7 @@
 #include "worker/run_actions.h"
 #include "worker/shared.h"
 #include "worker/wal_wait.h"
+#include "worker/controller.h"
 
 PG_MODULE_MAGIC;
 
@@ -25,6 +26,7 @@ _PG_init(void)
 	if (!process_shared_preload_libraries_in_progress)
 		return;
 
+	controller_define_settings();
 	shared_init();
 	wal_wait_init();
 	launcher_register();

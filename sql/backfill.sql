@@ -35,6 +35,10 @@ SELECT cdc.backfill('fill', 'crates', $$QTY > 5 AND packed = '31/01/2020' AND pa
 RESET datestyle;
 SELECT op, key FROM test.news('fill.public.crates');
 SELECT count(*) FROM test.news('fill.backfill');
+SET timezone = 'Asia/Tokyo';
+SELECT cdc.backfill('fill', 'crates', $$id = 2 AND packed = timestamptz '2020-01-30 15:00+00'$$);
+RESET timezone;
+SELECT op, key FROM test.news('fill.public.crates');
 SELECT cdc.backfill('fill', 'crates', 'weight > 5');
 SELECT cdc.backfill('fill', 'crates', 'qty');
 SELECT cdc.backfill('fill', 'crates', 'true; DROP TABLE crates');
@@ -76,6 +80,12 @@ FROM test.news('fill.public.people');
 SELECT op, value ->> 'id', value ->> '__artie_operation', value::jsonb ? 'ssn'
 FROM test.news('fill.public.people__history');
 SELECT op, key FROM test.news('fill.public.unwanted');
+
+-- A table whose first backfill was cancelled lacks rows.
+BEGIN;
+SELECT cdc.backfill('fill', 'unwanted'), cdc.cancel_backfill('fill', 'unwanted');
+COMMIT;
+SELECT tbl, state, problem FROM cdc.table_status WHERE state <> 'OK';
 
 -- Adding it again changes nothing.
 SELECT cdc.add_table('fill', 'people');

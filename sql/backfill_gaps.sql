@@ -33,6 +33,20 @@ UPDATE crates SET qty = 7;
 ALTER TABLE crates SET LOGGED;
 SELECT op, value FROM test.news('gaps.public.crates');
 
+ALTER TABLE crates DROP paint, ADD paint int;
+SELECT op, value FROM test.news('gaps.public.crates');
+BEGIN;
+ALTER TABLE crates ADD weight int DEFAULT 5;
+CLUSTER crates USING crates_pkey;
+COMMIT;
+SELECT op, value FROM test.news('gaps.public.crates');
+
+-- So does the key.
+ALTER TABLE crates DROP CONSTRAINT crates_pkey, ADD PRIMARY KEY (weight);
+SELECT op, key FROM test.news('gaps.public.crates');
+ALTER TABLE crates DROP weight, ADD PRIMARY KEY (id);
+SELECT op, key FROM test.news('gaps.public.crates');
+
 -- Values that do not.
 VACUUM FULL crates;
 CLUSTER crates USING crates_pkey;
@@ -111,6 +125,32 @@ ALTER TABLE app.copied ADD PRIMARY KEY (id);
 SELECT op, key FROM test.news('gaps.app.copied');
 SELECT * FROM pg_temp.unwell();
 
+CREATE TABLE app.log AS SELECT 6 AS id;
+SELECT state FROM pg_temp.unwell();
+SELECT cdc.set_option('gaps', 'skip', 'update,delete');
+SELECT op, value FROM test.news('gaps.app.log');
+SELECT cdc.remove_table('gaps', 'app.log'), cdc.set_option('gaps', 'skip', NULL);
+
+-- One that is held for a column's name stays so, whatever that column is called next.
+CREATE TABLE app.people (id int PRIMARY KEY, ssn text);
+SELECT cdc.exclude_columns('gaps', 'app.people', '{ssn}');
+CREATE TABLE app.staged (LIKE app.people INCLUDING ALL);
+INSERT INTO app.staged VALUES (1, 'private');
+ALTER TABLE app.staged RENAME ssn TO ssn_old;
+ALTER TABLE app.staged RENAME ssn_old TO number;
+INSERT INTO app.staged VALUES (2, 'private');
+SELECT * FROM pg_temp.unwell();
+SELECT cdc.add_table('gaps', 'app.staged', exclude => '{number}');
+SELECT op, value FROM test.news('gaps.app.staged');
+
+-- An outbox's events do not happen again.
+CREATE TABLE outbox (id int PRIMARY KEY, aggregatetype text NOT NULL, aggregateid text, payload text);
+INSERT INTO outbox VALUES (1, 'order', 'a', 'placed');
+SELECT cdc.add_table('gaps', 'outbox', options => '{"format": "outbox", "outbox_topic_prefix": "gaps."}');
+SELECT value FROM test.news('gaps.order');
+ALTER TABLE outbox ADD position bigserial;
+SELECT count(*) FROM test.news('gaps.order');
+
 -- A key is read again if its large value could not be read back.
 CREATE TABLE app.docs (id int PRIMARY KEY, n int, numbers int[]);
 ALTER TABLE app.docs ALTER numbers SET STORAGE EXTERNAL;
@@ -126,5 +166,5 @@ SELECT * FROM pg_temp.unwell();
 SELECT cdc.drop_pipeline('gaps');
 SET client_min_messages = warning;
 DROP SCHEMA app CASCADE;
-DROP TABLE parted, parted_3;
+DROP TABLE parted, parted_3, outbox;
 DROP TYPE colour;

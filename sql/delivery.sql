@@ -56,18 +56,11 @@ SELECT cdc.wait('shop');
 SELECT count(*), count(DISTINCT id) AS ids, sum((value #>> '{after,qty}')::int)
 FROM test.consume('large.public.crates');
 
--- A message that is too large stops the pipeline, and the fix reaches it.
-SELECT cdc.set_option('shop', 'kafka.message.max.bytes', '10kB');
-INSERT INTO boxes VALUES (8, repeat('x', 20000));
-INSERT INTO boxes VALUES (9, 'small');
-\set VERBOSITY terse
+-- With exactly-once delivery the messages are the same. tests/test_exactly_once.py has the faults.
+SELECT cdc.set_option('shop', 'delivery', 'Exactly_Once');
+INSERT INTO boxes VALUES (8), (9);
 SELECT cdc.wait('shop');
-SELECT state, regexp_replace(last_error, '\d{5}', 'N') AS last_error, failed_event IS NOT NULL AS event
-FROM cdc.status;
-SELECT cdc.set_option('shop', 'kafka.message.max.bytes', NULL), cdc.resume('shop');
-SELECT cdc.wait('shop');
-SELECT key, length(value #>> '{after,note}') FROM test.consume('large.public.boxes');
-SELECT state, last_error, failed_event FROM cdc.status;
+SELECT key FROM test.consume('large.public.boxes');
 
 SELECT cdc.drop_pipeline('shop');
 DROP TABLE crates, boxes;

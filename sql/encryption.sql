@@ -57,6 +57,7 @@ SELECT cdc.set_secret_file('p', 'hash_salt', '/no/such/file');
 CREATE ROLE regress_operator;
 GRANT USAGE ON SCHEMA cdc TO regress_operator;
 GRANT EXECUTE ON FUNCTION cdc.set_secret_file TO regress_operator;
+GRANT SELECT ON patients TO regress_operator;
 SET ROLE regress_operator;
 SELECT cdc.set_secret_file('p', 'hash_salt', '/no/such/file');
 SELECT cdc.decrypt('p', 'AAAA');

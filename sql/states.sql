@@ -97,6 +97,16 @@ SELECT * FROM seen;
 SELECT cdc.resume('life');
 SELECT item FROM cdc.check() WHERE NOT ok;
 
+-- One that leaves a table out says so.
+CREATE SCHEMA app;
+SELECT cdc.add_schema('life', 'app');
+CREATE TABLE app.keyless AS SELECT 1 AS id;
+SELECT cdc.start('life');
+SELECT count(*) FROM test.news('life.public.crates');
+SELECT state, warning FROM cdc.status;
+SELECT cdc.remove_schema('life', 'app');
+DROP SCHEMA app CASCADE;
+
 -- Moving. What the old destination has not acknowledged goes to the new one.
 SELECT cdc.set_option('life', 'mode', NULL), cdc.set_destination('life', 'kafka://localhost:1');
 SELECT cdc.start('life');

@@ -3,6 +3,7 @@
 #define CDC_COMPAT_H
 
 #include "replication/slot.h"
+#include "utils/wait_event.h"
 
 #if PG_VERSION_NUM < 150000
 #error "cdc_decoder needs PostgreSQL 15 or later"
@@ -19,13 +20,22 @@
 
 #if PG_VERSION_NUM >= 170000
 #define compat_change_tuple(tuple) (tuple)
-#define compat_slot_create(name)                                                                   \
-	ReplicationSlotCreate(name, true, RS_EPHEMERAL, false, false, false)
+#define compat_slot_create(name) ReplicationSlotCreate(name, true, RS_EPHEMERAL, false, true, false)
+#define compat_slot_fail_over(slot) ((slot)->data.failover = true)
+#define compat_standby_slots_have(lsn) StandbySlotsHaveCaughtup(lsn, DEBUG1)
 #define COMPAT_DSHASH_COPY .copy_function = dshash_memcpy,
+#define WAIT_EVENT(name)                                                                           \
+	({                                                                                             \
+		static uint32 event = 0;                                                                   \
+		event != 0 ? event : (event = WaitEventExtensionNew("CdcDecoder" name));                   \
+	})
 #else
 #define compat_change_tuple(buffer) ((buffer) ? &(buffer)->tuple : NULL)
 #define compat_slot_create(name) ReplicationSlotCreate(name, true, RS_EPHEMERAL, false)
+#define compat_slot_fail_over(slot) ((void) 0)
+#define compat_standby_slots_have(lsn) true
 #define COMPAT_DSHASH_COPY
+#define WAIT_EVENT(name) PG_WAIT_EXTENSION
 #endif
 
 #if PG_VERSION_NUM >= 180000

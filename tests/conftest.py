@@ -44,15 +44,9 @@ def server(request):
     marker = request.node.get_closest_marker("settings")
     with closing(Server(**(marker.kwargs if marker else {}))) as server:
         yield server
-        log = server.log()
-
-    # pytest shows this if the test has failed.
-    print("\n".join(log.splitlines()[-60:]))
-    # A pipeline recovers from a crash, which would let one pass unnoticed.
-    crashes = [line for line in log.splitlines()
-               if "was terminated by signal" in line and "signal 9" not in line
-               and "shipper" not in line]
-    assert not crashes
+        # pytest shows this if the test has failed.
+        print("\n".join(server.log().splitlines()[-60:]))
+        assert not server.crashes()
 
 
 @pytest.fixture

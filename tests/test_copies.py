@@ -1,8 +1,14 @@
 """A copy of a database has its configuration, but never publishes or touches the slot."""
 
+from contextlib import closing
+
+import psycopg
+import pytest
+
+import consumer
 import crates
-from harness.server import Database
-from harness.system import run
+from harness.server import Database, Server
+from harness.system import run, wait_until
 
 
 def assert_is_an_idle_copy(copy, pipeline):
@@ -32,3 +38,50 @@ def test_template_copy(server, db, pipeline):
     pipeline.call("resume")
 
     assert_is_an_idle_copy(Database(server, "copied"), pipeline)
+
+
+@pytest.mark.embedded_broker
+def test_base_backup_that_is_started_as_a_primary(server, db, broker, pipeline):
+    with closing(server.base_backup()) as clone:
+        copy = Database(clone, db.name)
+        crates.insert(copy, [1])
+        wait_until("it has failed", lambda: copy.value("SELECT state FROM cdc.status") == "FAILED")
+        assert not copy.sql("TABLE pg_replication_slots")
+    assert crates.delivered(pipeline) == {0}
+
+
+@pytest.mark.embedded_broker
+def test_one_setting_turns_publishing_off_and_on(server, db, broker, pipeline):
+    server.set(**{"cdc_decoder.publish": "off"})
+    wait_until("the worker has left", lambda: not server.pids("cdc_decoder worker"))
+    crates.insert(db, [1])
+    server.restart()
+    with pytest.raises(psycopg.Error, match="cdc_decoder.publish is off"):
+        pipeline.call("wait", "1s")
+    assert broker.count(pipeline.topic("crates")) == 1
+
+    server.set(**{"cdc_decoder.publish": "on"})
+    assert crates.delivered(pipeline) == {0, 1}
+
+
+@pytest.mark.embedded_broker
+def test_drop_database_takes_a_running_pipeline_with_it(server, db, broker, pipeline):
+    broker.down()
+    crates.insert(db, [1])
+    server.admin.sql(f"DROP DATABASE {db.name}")
+    assert not server.admin.sql("TABLE pg_replication_slots")
+    assert not server.pids("cdc_decoder worker")
+
+
+@pytest.mark.embedded_broker
+def test_pg_upgrade_keeps_the_rules_and_reports_the_slot_lost(server, db, broker, pipeline):
+    pipeline.call("set_hash_salt", "salt")
+    pipeline.call("hash_columns", "crates", "{note}")
+    hashed = db.value("SELECT cdc.hash(%s, 'a note'::text)", pipeline.name)
+    with closing(Server()) as new:
+        new.upgrade_from(server)
+        pipeline.db = Database(new, db.name)
+        wait_until("it has failed", lambda: pipeline.status().state == "FAILED")
+        assert "cdc.start()" in pipeline.status().last_error
+        pipeline.call("start")
+        assert consumer.swept(pipeline, "crates") == [{"id": 0, "qty": 1, "note": hashed}]

@@ -87,7 +87,7 @@ def test_every_type(db, both):
         "nested_array", "lost_value", "trailing_zeros", "negative_scale", "interval_rounding"}
 
 
-@pytest.mark.pgvector
+@pytest.mark.newest
 def test_pgvector(db, both):
     db.sql("CREATE EXTENSION vector")
     db.sql("CREATE TABLE embeddings (id int PRIMARY KEY, n int, v vector(1536))")

@@ -123,3 +123,23 @@ def test_removing_a_table_frees_a_pipeline_that_waits_for_its_topic(db, broker):
     pipeline.call("remove_table", "x_y")
     crates.insert(db, [1])
     assert crates.delivered(pipeline) == {1}
+
+
+@pytest.mark.real_kafka
+@pytest.mark.parametrize("delivery", ["at_least_once", "exactly_once"])
+def test_what_the_broker_refuses_becomes_a_dead_letter(delivery, db, broker):
+    db.sql("INSERT INTO crates VALUES (1, 1, ''), (2, 1, repeat('x', 50000)), (3, 1, '')")
+    pipeline = Pipeline(db, broker, on_error="dead_letter", delivery=delivery,
+                        **{"kafka.compression.type": "none"})
+    create_topic(broker, pipeline.topic("crates"), {"max.message.bytes": "20000"})
+    pipeline.call("add_table", "crates")
+    pipeline.wait()
+    db.sql("INSERT INTO crates VALUES (4, 1, ''), (5, 1, repeat('x', 50000)), (6, 1, '')")
+
+    assert crates.delivered(pipeline) == {1, 3, 4, 6}
+    assert [(letter.value["table"], letter.value["key"])
+            for letter in broker.read(f"{pipeline.name}.dead_letter")
+            ] == [("public.crates", '{"id":2}'), ("public.crates", '{"id":5}')]
+    assert pipeline.status().dead_letters == 2
+    assert db.column("SELECT item FROM cdc.check() WHERE NOT ok") == [
+        f"{pipeline.name}: message size", f"{pipeline.name}: table public.crates"]

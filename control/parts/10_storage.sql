@@ -43,6 +43,14 @@ CREATE TABLE cdc._protected_name (
     PRIMARY KEY (pipeline, name, noted_at)
 );
 
+-- The present name of a column that had one of those. It holds only its own table.
+CREATE TABLE cdc._renamed_lookalike (
+    pipeline text COLLATE "C",
+    tbl regclass,
+    name text COLLATE "C",
+    PRIMARY KEY (pipeline, tbl, name)
+);
+
 CREATE VIEW cdc._protected_column AS
     SELECT pipeline, tbl, name FROM cdc._column WHERE rule IN ('encrypt', 'hash', 'exclude')
     UNION ALL
@@ -78,6 +86,7 @@ BEGIN
         DELETE FROM cdc._table WHERE pipeline = OLD.name;
         DELETE FROM cdc._schema WHERE pipeline = OLD.name;
         DELETE FROM cdc._protected_name WHERE pipeline = OLD.name;
+        DELETE FROM cdc._renamed_lookalike WHERE pipeline = OLD.name;
     WHEN '_table' THEN
         DELETE FROM cdc._column WHERE pipeline = OLD.pipeline AND tbl = OLD.tbl;
     WHEN '_schema' THEN
@@ -95,6 +104,8 @@ SELECT pg_extension_config_dump('cdc._table',
 SELECT pg_extension_config_dump('cdc._exception',
     'WHERE EXISTS (SELECT FROM pg_catalog.pg_class c WHERE c.oid = tbl)');
 SELECT pg_extension_config_dump('cdc._protected_name', '');
+SELECT pg_extension_config_dump('cdc._renamed_lookalike',
+    'WHERE EXISTS (SELECT FROM pg_catalog.pg_class c WHERE c.oid = tbl)');
 
 -- A rule that reveals a dropped column must not pass to a new one of the same name.
 SELECT pg_extension_config_dump('cdc._column', $$WHERE EXISTS (
@@ -137,7 +148,7 @@ CREATE TABLE cdc._run_schema (
     FOREIGN KEY (pipeline, name) REFERENCES cdc._schema ON DELETE CASCADE
 );
 
--- The next four belong to a run, and the controller removes the rows of one that is gone. It must
+-- The next six belong to a run, and the controller removes the rows of one that is gone. It must
 -- never wait for a user's transaction, so they have no foreign keys.
 
 -- What a destination lacks; see src/catalog/gap.h. "mended_by" is a backfill, or zero.
@@ -163,6 +174,8 @@ CREATE TABLE cdc._backfill (
     tbl regclass NOT NULL,
     part regclass,
     condition text,
+    author oid NOT NULL,
+    time_zone text NOT NULL,
     of_one_key boolean NOT NULL,
     reason text NOT NULL,
     cancelled boolean NOT NULL DEFAULT false,
@@ -186,6 +199,28 @@ CREATE TABLE cdc._backfill_progress (
     problem text,
     updated_at timestamptz,
     reported_at timestamptz
+);
+
+-- The same as it will be, once the destination has what was read at that position.
+CREATE TABLE cdc._chunk (
+    run bigint,
+    lsn pg_lsn,
+    backfill bigint,
+    progress jsonb NOT NULL,
+    PRIMARY KEY (run, lsn, backfill)
+);
+
+-- See src/catalog/refusal.h.
+CREATE TABLE cdc._refusal (
+    run bigint,
+    event text COLLATE "C",
+    of_change boolean NOT NULL,
+    print bigint NOT NULL,
+    size bigint NOT NULL,
+    reason text NOT NULL,
+    skipped boolean NOT NULL,
+    used_at pg_lsn NOT NULL,
+    PRIMARY KEY (run, event)
 );
 
 CREATE VIEW cdc._tracked_backfill AS
@@ -214,7 +249,8 @@ DO $$
 DECLARE
     stored text;
 BEGIN
-    FOREACH stored IN ARRAY '{_pipeline,_table,_column,_protected_name,_schema,_exception,_run,_backfill}'::text[] LOOP
+    FOREACH stored IN ARRAY '{_pipeline,_table,_column,_protected_name,_renamed_lookalike,_schema,
+                              _exception,_run,_backfill}'::text[] LOOP
         EXECUTE format('CREATE TRIGGER changed AFTER INSERT OR UPDATE OR DELETE ON cdc.%I '
                        'FOR EACH ROW EXECUTE FUNCTION cdc._configuration_changed()', stored);
         EXECUTE format('ALTER TABLE cdc.%I ENABLE ALWAYS TRIGGER changed', stored);

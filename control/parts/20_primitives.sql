@@ -6,7 +6,7 @@ CREATE FUNCTION cdc._option_specs(OUT name text, OUT type text, OUT default_valu
     IMMUTABLE ROWS 40 LANGUAGE c AS 'MODULE_PATHNAME', 'cdc_option_specs';
 
 CREATE FUNCTION cdc._canonical_option(INOUT name text, INOUT value text, on_table boolean)
-    IMMUTABLE LANGUAGE c AS 'MODULE_PATHNAME', 'cdc_canonical_option';
+    STABLE LANGUAGE c AS 'MODULE_PATHNAME', 'cdc_canonical_option';
 
 CREATE FUNCTION cdc._canonical_destination(url text) RETURNS text
     IMMUTABLE STRICT LANGUAGE c AS 'MODULE_PATHNAME', 'cdc_canonical_destination';
@@ -23,6 +23,9 @@ CREATE FUNCTION cdc._topic(pipeline text, tbl regclass, options jsonb) RETURNS t
 
 CREATE FUNCTION cdc._find_column(tbl regclass, name text) RETURNS text
     STRICT LANGUAGE c AS 'MODULE_PATHNAME', 'cdc_find_column';
+
+CREATE FUNCTION cdc._former_column_name(command pg_ddl_command) RETURNS text
+    STRICT LANGUAGE c AS 'MODULE_PATHNAME', 'cdc_former_column_name';
 
 CREATE FUNCTION cdc._inspect_table(pipeline text, tbl regclass, OUT key_columns text[],
                                    OUT problem text, OUT fix text, OUT awaits_adding boolean)
@@ -69,15 +72,21 @@ CREATE FUNCTION cdc._allow_plugin() RETURNS void
 CREATE FUNCTION cdc._settle_condition(tbl regclass, condition text) RETURNS text
     STRICT LANGUAGE c AS 'MODULE_PATHNAME', 'cdc_settle_condition';
 
-CREATE FUNCTION cdc._check_destination(pipeline text, OUT ok boolean, OUT detail text)
+CREATE FUNCTION cdc._check_destination(pipeline text, topics text[],
+                                       OUT item text, OUT detail text, OUT fix text) RETURNS SETOF record
     STRICT LANGUAGE c AS 'MODULE_PATHNAME', 'cdc_check_destination';
+
+CREATE FUNCTION cdc._caller() RETURNS oid
+    STABLE LANGUAGE c AS 'MODULE_PATHNAME', 'cdc_caller';
 
 CREATE FUNCTION cdc._is_preloaded() RETURNS boolean
     STABLE LANGUAGE c AS 'MODULE_PATHNAME', 'cdc_is_preloaded';
 
 CREATE FUNCTION cdc._run_progress(id bigint, OUT worker_pid integer, OUT shipper_pid integer,
                                   OUT complete_as_of timestamptz, OUT events bigint,
-                                  OUT bytes bigint, OUT error text)
+                                  OUT bytes bigint, OUT dead_letters bigint,
+                                  OUT event_rate float8, OUT byte_rate float8,
+                                  OUT wal_warning text, OUT error text)
     STRICT LANGUAGE c AS 'MODULE_PATHNAME', 'cdc_run_progress';
 
 CREATE FUNCTION cdc._table_progress(id bigint, tbl regclass, OUT inserts bigint, OUT updates bigint,

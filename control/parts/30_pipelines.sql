@@ -47,18 +47,30 @@ $$;
 -- Applies what a user gave to stored options. A null resets, and a JSON array is a list.
 CREATE FUNCTION cdc._merge_options(stored jsonb, given jsonb, on_table boolean) RETURNS jsonb
 LANGUAGE plpgsql AS $$
+DECLARE
+    changed jsonb;
 BEGIN
     IF jsonb_typeof(given) <> 'object' THEN
         RAISE EXCEPTION 'options must be a JSON object, not %', given
             USING ERRCODE = 'invalid_parameter_value', HINT = 'For example: {"schemas": false}';
     END IF;
-    RETURN jsonb_strip_nulls(stored || (
-        SELECT coalesce(jsonb_object_agg(o.name, o.value), '{}')
-        FROM jsonb_each(given) g,
-             cdc._canonical_option(g.key, CASE jsonb_typeof(g.value)
-                 WHEN 'array' THEN ARRAY(SELECT jsonb_array_elements_text(g.value))::text
-                 ELSE g.value #>> '{}' END, on_table) o));
+    SELECT coalesce(jsonb_object_agg(o.name, o.value), '{}') INTO changed
+    FROM jsonb_each(given) g,
+         cdc._canonical_option(g.key, CASE jsonb_typeof(g.value)
+             WHEN 'array' THEN ARRAY(SELECT jsonb_array_elements_text(g.value))::text
+             ELSE g.value #>> '{}' END, on_table) o;
+    IF changed ? 'row_filter' THEN
+        changed := changed || jsonb_build_object('row_filter_author',
+            CASE WHEN changed ->> 'row_filter' IS NOT NULL THEN pg_get_userbyid(cdc._caller()) END);
+    END IF;
+    RETURN jsonb_strip_nulls(stored || changed);
 END
+$$;
+
+-- A cast could be the caller's own code.
+CREATE FUNCTION cdc._option_text(value anyelement) RETURNS text
+LANGUAGE sql STABLE STRICT AS $$
+    SELECT CASE pg_typeof(value) WHEN 'boolean'::regtype THEN concat(value)::boolean::text ELSE concat(value) END
 $$;
 
 CREATE FUNCTION cdc._set_options(pipeline text, given jsonb) RETURNS void
@@ -78,6 +90,7 @@ BEGIN
         before := cdc._faults(pipeline, NULL, NULL);
         UPDATE cdc._pipeline p SET options = merged WHERE p.name = pipeline;
         PERFORM cdc._refuse_new_faults(before, cdc._faults(pipeline, NULL, NULL));
+        PERFORM cdc._backfill_released(pipeline) WHERE before <> '{}';
     END IF;
 END
 $$;
@@ -98,6 +111,10 @@ BEGIN
     PERFORM cdc._take_turn(name);
     SELECT p.destination INTO existing FROM cdc._pipeline p WHERE p.name = name;
     IF NOT FOUND THEN
+        IF (SELECT count(*) FROM cdc._pipeline) >= 1000 THEN
+            RAISE EXCEPTION 'a database can have at most 1000 pipelines'
+                USING ERRCODE = 'program_limit_exceeded', HINT = 'One pipeline can capture many tables.';
+        END IF;
         INSERT INTO cdc._pipeline VALUES (name, url);
 
         -- What a stored amount of money means is settled now, so that no later setting changes it.
@@ -133,7 +150,7 @@ CREATE FUNCTION cdc.set_option(pipeline text, name text, value anycompatible) RE
 LANGUAGE plpgsql AS $$
 BEGIN
     PERFORM cdc._require('name', name IS NOT NULL);
-    PERFORM cdc._set_options(pipeline, jsonb_build_object(name, value::text));
+    PERFORM cdc._set_options(pipeline, jsonb_build_object(name, cdc._option_text(value)));
 END
 $$;
 COMMENT ON FUNCTION cdc.set_option IS 'Sets an option of a pipeline. NULL resets it.';

@@ -8,6 +8,9 @@ BEGIN
     PERFORM cdc._find_pipeline(pipeline), cdc._require('tbl', tbl IS NOT NULL);
     IF EXISTS (SELECT FROM cdc._table t WHERE t.pipeline = pipeline AND t.tbl = tbl) THEN
         RETURN true;
+    ELSIF (SELECT (cdc._inspect_table(pipeline, tbl)).key_columns IS NOT NULL
+           FROM pg_class c WHERE c.oid = tbl AND c.relkind IN ('r', 'p') AND NOT c.relispartition) THEN
+        RETURN false;
     ELSIF EXISTS (SELECT FROM cdc._coverage(pipeline) c WHERE c.tbl = tbl) THEN
         RETURN false;
     END IF;
@@ -103,6 +106,14 @@ BEGIN
         format('Table %s is in the pipeline, and one is a partition of the other.', t.tbl),
         'A partitioned table covers all its partitions. Keep only one of the two.')
     FROM cdc._table t WHERE t.pipeline = pipeline AND t.tbl = ANY (relatives);
+
+    -- A row takes over 50 bytes, which spares most calls the count.
+    IF pg_relation_size('cdc._table') > 50 * 100000 THEN
+        IF (SELECT count(*) FROM cdc._table t WHERE t.pipeline = pipeline) >= 100000 THEN
+            RAISE EXCEPTION 'at most 100000 tables can be added to a pipeline by name'
+                USING ERRCODE = 'program_limit_exceeded', HINT = 'cdc.add_schema() has no such limit.';
+        END IF;
+    END IF;
 
     INSERT INTO cdc._table (pipeline, tbl, name, topic_key, is_partitioned)
         SELECT pipeline, tbl, tbl::text, '', c.relkind = 'p' FROM pg_class c WHERE c.oid = tbl;
@@ -263,7 +274,7 @@ CREATE FUNCTION cdc.set_table_option(pipeline text, tbl regclass, name text, val
 RETURNS void LANGUAGE plpgsql AS $$
 BEGIN
     PERFORM cdc._require('name', name IS NOT NULL);
-    PERFORM cdc._configure_table(pipeline, tbl, false, jsonb_build_object(name, value::text), '{}');
+    PERFORM cdc._configure_table(pipeline, tbl, false, jsonb_build_object(name, cdc._option_text(value)), '{}');
 END
 $$;
 COMMENT ON FUNCTION cdc.set_table_option IS 'Sets an option of one table. NULL resets it.';

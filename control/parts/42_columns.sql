@@ -71,6 +71,17 @@ DECLARE
             UNION SELECT i.inhrelid FROM pg_inherits i JOIN altered ON i.inhparent = altered.relid)
         SELECT relid FROM altered WHERE EXISTS (SELECT FROM cdc._column c WHERE c.tbl = relid::regclass));
 BEGIN
+    INSERT INTO cdc._renamed_lookalike
+        SELECT n.pipeline, tree.relid, a.attname
+        FROM pg_event_trigger_ddl_commands() d
+        JOIN pg_attribute a ON a.attrelid = d.objid AND a.attnum = d.objsubid AND d.objsubid > 0
+        JOIN (SELECT pipeline, NULL::regclass AS tbl, name FROM cdc._protected_name
+              UNION ALL TABLE cdc._renamed_lookalike) n
+          ON coalesce(n.tbl, d.objid) = d.objid
+         AND lower(n.name) = lower(cdc._former_column_name(d.command) COLLATE "C"),
+        LATERAL (SELECT d.objid::regclass UNION SELECT relid FROM pg_partition_tree(d.objid)) tree (relid)
+        ON CONFLICT DO NOTHING;
+
     -- A restore with --disable-triggers loads another database's numbers, and then comes here.
     IF EXISTS (SELECT FROM pg_event_trigger_ddl_commands() d WHERE d.objid = 'cdc._column'::regclass) THEN
         UPDATE cdc._column c SET attnums = ARRAY(

@@ -71,7 +71,7 @@ COMMENT ON FUNCTION cdc.set_encryption_key IS
 CREATE FUNCTION cdc.set_secret_file(pipeline text, name text, path text, rotate boolean DEFAULT false)
 RETURNS void LANGUAGE plpgsql AS $$
 BEGIN
-    IF NOT current_setting('is_superuser')::boolean THEN
+    IF NOT (SELECT r.rolsuper FROM pg_roles r WHERE r.oid = cdc._caller()) THEN
         RAISE EXCEPTION 'only a superuser can take a secret from a file'
             USING ERRCODE = 'insufficient_privilege';
     END IF;

@@ -1,5 +1,11 @@
 -- Asking for backfills. The worker carries them out; see src/backfill.
 
+-- See src/catalog/gap.h.
+CREATE FUNCTION cdc._gap_kind(name text) RETURNS integer
+LANGUAGE sql IMMUTABLE AS $$
+    SELECT CASE name WHEN 'HELD' THEN 1 WHEN 'SLOT_LOST' THEN 9 WHEN 'CANCELLED' THEN 13 END
+$$;
+
 -- For a table's options, with the pipeline's under them.
 CREATE FUNCTION cdc._backfills_by_itself(options jsonb) RETURNS boolean
 LANGUAGE sql IMMUTABLE AS $$
@@ -32,14 +38,26 @@ BEGIN
     IF num_nonnulls(condition, part, key) = 0 THEN
         PERFORM cdc._cancel_backfills(run, tbl);
     END IF;
-    INSERT INTO cdc._backfill AS b (run, tbl, part, condition, of_one_key, reason)
-        VALUES (run, tbl, nullif(part, tbl), condition, key IS NOT NULL, reason)
+    INSERT INTO cdc._backfill AS b (run, tbl, part, condition, author, time_zone, of_one_key, reason)
+        VALUES (run, tbl, nullif(part, tbl), condition, cdc._caller(), current_setting('TimeZone'),
+                key IS NOT NULL, reason)
         RETURNING b.id INTO request;
     INSERT INTO cdc._backfill_progress (id, begins_at, streamed_from, member, sorted_by, next_key, last_key)
         VALUES (request, begins_at, streamed_from, CASE WHEN key IS NOT NULL THEN part END,
                 sorted_by, key, key);
     RETURN request;
 END
+$$;
+
+-- For the tables that a new option has released.
+CREATE FUNCTION cdc._backfill_released(pipeline text) RETURNS void
+LANGUAGE sql AS $$
+    SELECT cdc._request_backfill(r.id, t.tbl, cdc._gap_description(cdc._gap_kind('HELD')))
+    FROM cdc._live_run r JOIN cdc._covered_table t USING (pipeline)
+    WHERE r.pipeline = $1 AND t.found AND cdc._backfills_by_itself(t.options) AND CASE
+        WHEN EXISTS (SELECT FROM cdc._gap g WHERE g.run = r.id AND g.tbl = t.tbl AND g.kind = cdc._gap_kind('HELD'))
+         AND NOT EXISTS (SELECT FROM cdc._tracked_backfill b WHERE b.run = r.id AND b.tbl = t.tbl AND b.is_open)
+        THEN (cdc._inspect_table($1, t.tbl)).problem IS NULL END
 $$;
 
 CREATE FUNCTION cdc.backfill(pipeline text, tbl regclass, condition text DEFAULT NULL)
@@ -68,9 +86,17 @@ COMMENT ON FUNCTION cdc.backfill IS
 CREATE FUNCTION cdc.cancel_backfill(pipeline text, tbl regclass) RETURNS void
 LANGUAGE plpgsql AS $$
 #variable_conflict use_variable
+DECLARE
+    run bigint;
 BEGIN
     PERFORM cdc._lock_pipeline(pipeline), cdc._is_added(pipeline, tbl);
-    IF NOT cdc._cancel_backfills((SELECT r.id FROM cdc._live_run r WHERE r.pipeline = pipeline), tbl) THEN
+    SELECT r.id INTO run FROM cdc._live_run r WHERE r.pipeline = pipeline;
+    INSERT INTO cdc._gap AS g
+        SELECT run, tbl, cdc._gap_kind('CANCELLED'), 0, pg_current_wal_insert_lsn()
+        FROM cdc._tracked_backfill b WHERE b.run = run AND b.tbl = tbl AND b.is_full
+        HAVING bool_or(b.is_open) AND NOT bool_or(b.state = 'FINISHED')
+        ON CONFLICT DO NOTHING;
+    IF NOT cdc._cancel_backfills(run, tbl) THEN
         RAISE NOTICE 'table % has no backfill to cancel, skipping', tbl;
     END IF;
 END

@@ -139,8 +139,7 @@ BEGIN
         SELECT pipeline, begun.id, d.oid, begun.slot_name, begun.slot_created, from_slot
         FROM pg_database d WHERE d.datname = current_database();
 
-    -- 9 is GAP_SLOT_LOST.
-    INSERT INTO cdc._gap SELECT begun.id, t.tbl, 9, 0, '0/0' FROM cdc._covered_table t
+    INSERT INTO cdc._gap SELECT begun.id, t.tbl, cdc._gap_kind('SLOT_LOST'), 0, '0/0' FROM cdc._covered_table t
     WHERE was_lost AND t.pipeline = pipeline AND t.is_captured;
 
     -- Whoever had the other slot has sent the tables. Our own id is later than a slot that we made.
@@ -184,9 +183,31 @@ BEGIN
     PERFORM cdc._refuse_ended(run);
     UPDATE cdc._run r SET state = 'RUNNING', error = NULL, failed_event = NULL
     WHERE r.id = run.id AND r.state <> 'RUNNING';
+
+    -- What was refused gets another try.
+    DELETE FROM cdc._refusal f WHERE run.state = 'FAILED' AND f.run = run.id AND NOT f.skipped;
 END
 $$;
 COMMENT ON FUNCTION cdc.resume IS 'Goes on from where a paused or failed pipeline stopped.';
+
+CREATE FUNCTION cdc.skip_event(pipeline text, id text) RETURNS void
+LANGUAGE plpgsql AS $$
+#variable_conflict use_variable
+DECLARE
+    run cdc._own_run := cdc._find_run((cdc._lock_pipeline(pipeline)).name);
+BEGIN
+    PERFORM cdc._require('id', id IS NOT NULL), cdc._refuse_ended(run);
+    IF run.failed_event IS DISTINCT FROM upper(btrim(id)) THEN
+        RAISE EXCEPTION 'pipeline "%" has not failed on event "%"', pipeline, id
+            USING ERRCODE = 'object_not_in_prerequisite_state',
+                  HINT = coalesce('It has failed on event ' || run.failed_event || '.',
+                                  'Only the failed_event of cdc.status can be skipped.');
+    END IF;
+    UPDATE cdc._refusal f SET skipped = true WHERE f.run = run.id AND f.event = run.failed_event;
+    PERFORM cdc.resume(pipeline);
+END
+$$;
+COMMENT ON FUNCTION cdc.skip_event IS 'Resumes a failed pipeline without the event that it failed on.';
 
 -- Says what a run would discard if it ended now, or returns NULL. A running one is given some time.
 CREATE FUNCTION cdc._undelivered(run cdc._own_run) RETURNS text
@@ -310,6 +331,11 @@ BEGIN
                   HINT = 'Ask for another, or dismiss it with cdc.cancel_backfill().';
     ELSIF run.state NOT IN ('RUNNING', 'FINISHED') THEN
         RAISE WARNING '%', cdc._describe_state(run) USING DETAIL = 'Nothing later is sent.';
+    ELSIF run.state = 'FINISHED' THEN
+        report := cdc._warn_of_tables(pipeline, run.id);
+        IF report IS NOT NULL THEN
+            RAISE WARNING 'pipeline "%" has not copied everything', pipeline USING DETAIL = report;
+        END IF;
     END IF;
 END
 $$;

@@ -12,11 +12,8 @@ BEGIN
     SELECT * INTO gap FROM jsonb_to_record(note) AS n (tbl oid, part oid, kind integer, at pg_lsn,
         mend boolean, is_over boolean, spoils boolean, sorted_by oid, key bytea);
 
-    -- Decoding can pass one place twice.
-    IF EXISTS (SELECT FROM cdc._tracked_backfill b WHERE b.run = run AND b.tbl = gap.tbl
-               AND b.is_full AND b.state = 'FINISHED' AND b.begins_at >= gap.at) OR
-       (gap.is_over AND NOT EXISTS (SELECT FROM cdc._gap g WHERE g.run = run AND g.tbl = gap.tbl
-                                    AND g.kind = gap.kind)) THEN
+    IF gap.is_over AND NOT EXISTS (SELECT FROM cdc._gap g WHERE g.run = run AND g.tbl = gap.tbl
+                                   AND g.kind = gap.kind) THEN
         RETURN;
     END IF;
 
@@ -34,8 +31,14 @@ BEGIN
 END
 $$;
 
--- See note_of_backfill() in src/worker/notes.c.
-CREATE FUNCTION cdc._record_backfill(run bigint, note jsonb) RETURNS void
+-- See note_of_chunk() in src/worker/notes.c.
+CREATE FUNCTION cdc._record_chunk(run bigint, note jsonb) RETURNS void
+LANGUAGE sql AS $$
+    INSERT INTO cdc._chunk VALUES ($1, (note ->> 'chunk_lsn')::pg_lsn, (note ->> 'id')::bigint, note)
+        ON CONFLICT DO NOTHING
+$$;
+
+CREATE FUNCTION cdc._take_chunk(run bigint, note jsonb) RETURNS void
 LANGUAGE plpgsql AS $$
 #variable_conflict use_variable
 DECLARE
@@ -63,6 +66,28 @@ BEGIN
 END
 $$;
 
+CREATE FUNCTION cdc._record_checkpoint(run bigint, note jsonb) RETURNS void
+LANGUAGE plpgsql AS $$
+#variable_conflict use_variable
+DECLARE
+    stored record;
+BEGIN
+    SELECT * INTO stored FROM jsonb_to_record(note) AS n (lsn pg_lsn, chunk_lsn pg_lsn, resumes boolean);
+    PERFORM cdc._take_chunk(run, latest.progress) FROM (
+        SELECT DISTINCT ON (c.backfill) c.progress FROM cdc._chunk c
+        WHERE c.run = run AND c.lsn <= stored.chunk_lsn ORDER BY c.backfill, c.lsn DESC) latest;
+    DELETE FROM cdc._chunk c WHERE c.run = run AND (c.lsn <= stored.chunk_lsn OR stored.resumes);
+    DELETE FROM cdc._refusal r WHERE r.run = run AND stored.resumes AND r.used_at > '0/0' AND r.used_at < stored.lsn;
+END
+$$;
+
+CREATE FUNCTION cdc._record_refusal(run bigint, note jsonb) RETURNS void
+LANGUAGE sql AS $$
+    INSERT INTO cdc._refusal
+        SELECT * FROM jsonb_populate_record(NULL::cdc._refusal, note || jsonb_build_object('run', $1))
+        ON CONFLICT (run, event) DO UPDATE SET used_at = excluded.used_at
+$$;
+
 CREATE FUNCTION cdc._record_row_events(run bigint, note jsonb) RETURNS void
 LANGUAGE sql AS $$
     INSERT INTO cdc._row_events VALUES ($1, note::bigint)
@@ -83,5 +108,7 @@ LANGUAGE sql AS $$
     DELETE FROM cdc._backfill_progress p USING old WHERE p.id = old.id;
     DELETE FROM cdc._gap g WHERE g.run NOT IN (SELECT id FROM cdc._own_run)
         OR NOT EXISTS (SELECT FROM pg_class c WHERE c.oid = g.tbl);
+    DELETE FROM cdc._chunk c WHERE c.run NOT IN (SELECT id FROM cdc._own_run);
+    DELETE FROM cdc._refusal r WHERE r.run NOT IN (SELECT id FROM cdc._own_run);
     DELETE FROM cdc._row_events e WHERE e.run NOT IN (SELECT id FROM cdc._own_run);
 $$;

@@ -51,6 +51,12 @@ CREATE VIEW cdc.options AS
     FROM cdc._table t JOIN cdc._option_specs() s ON t.options ? s.name;
 COMMENT ON VIEW cdc.options IS 'Every option of each pipeline, and those set on its tables.';
 
+-- For readers who may not look into its schema.
+CREATE FUNCTION cdc._table_named(name text) RETURNS regclass
+LANGUAGE sql STABLE STRICT AS $$
+    SELECT to_regclass(name)
+$$;
+
 CREATE VIEW cdc.table_status AS
     SELECT t.pipeline, t.tbl, verdict.state, i.key_columns,
            coalesce(live.inserts, 0) AS inserts, coalesce(live.updates, 0) AS updates,
@@ -72,7 +78,7 @@ CREATE VIEW cdc.table_status AS
              coalesce(t.collision, i.problem), coalesce(t.fix, i.fix)),
             (3, 'REPLACED',
              (SELECT format('Another table now has its former name, %s, and is not captured.', t.name)
-              FROM to_regclass(t.name) heir
+              FROM cdc._table_named(t.name) heir
               WHERE heir <> t.tbl AND NOT EXISTS (SELECT FROM cdc._inspect_table(t.pipeline, heir) h
                                                   WHERE h.key_columns IS NOT NULL)),
              format('SELECT cdc.add_table(%L, %L); -- or add %s again, if only that is wanted',
@@ -105,7 +111,8 @@ LANGUAGE sql AS $$
                ELSE s.tbl::text END AS name) t ON true
     WHERE s.pipeline = $1 AND s.state <> 'OK' AND (SELECT
         EXISTS (SELECT FROM cdc._gap g WHERE g.run = $2)
-        OR EXISTS (SELECT FROM cdc._table t WHERE t.pipeline = $1 AND to_regclass(t.name) IS DISTINCT FROM t.tbl)
+        OR EXISTS (SELECT FROM cdc._table t WHERE t.pipeline = $1 AND (to_regclass(t.name) IS DISTINCT FROM t.tbl
+                   OR EXISTS (SELECT FROM pg_class c WHERE c.oid = t.tbl AND c.relpersistence <> 'p')))
         OR EXISTS (SELECT FROM cdc._schema n WHERE n.pipeline = $1 AND to_regnamespace(quote_ident(n.name)) IS NULL))
     ORDER BY s.tbl::oid LIMIT 1
 $$;
@@ -114,18 +121,24 @@ CREATE VIEW cdc.status AS
     SELECT p.name AS pipeline, coalesce(r.state, 'READY') AS state,
            (wal.flushed - s.confirmed_flush_lsn)::bigint AS lag_bytes,
            CASE WHEN wal.flushed <= s.confirmed_flush_lsn THEN interval '0'
-                ELSE clock_timestamp() - coalesce(live.complete_as_of, r.started_at) END AS lag,
+                WHEN NOT cdc._has_ended(r.state)
+                THEN clock_timestamp() - coalesce(live.complete_as_of, r.started_at) END AS lag,
            (wal.flushed - s.restart_lsn)::bigint AS retained_wal_bytes,
            coalesce(live.events, 0) AS events, coalesce(live.bytes, 0) AS bytes,
-           CASE WHEN r.state = 'PAUSED' AND coalesce(s.wal_status, 'lost') = 'lost'
-                THEN format('replication slot "%s" is gone, so changes have been lost.', r.slot_name)
-                WHEN r.state <> 'RUNNING' THEN r.error
+           CASE WHEN r.state <> 'RUNNING' THEN r.error
                 WHEN r.state = 'RUNNING' AND NOT cdc._is_preloaded()
                 THEN 'cdc_decoder is not in shared_preload_libraries. See cdc.check().'
+                WHEN r.state = 'RUNNING' AND current_setting('cdc_decoder.publish', true) = 'off'
+                THEN 'The setting cdc_decoder.publish is off, so nothing is sent.'
+                WHEN r.state = 'RUNNING' AND pg_is_in_recovery() THEN 'This server is a standby, so it sends nothing.'
                 ELSE live.error END AS last_error,
            r.failed_event, r.slot_name, s.confirmed_flush_lsn AS confirmed_lsn,
            live.worker_pid, live.shipper_pid, r.started_at,
-           CASE WHEN NOT cdc._has_ended(r.state) THEN cdc._warn_of_tables(p.name, r.id) END AS warning
+           nullif(concat_ws(' ', CASE WHEN s.slot_name IS NOT NULL THEN live.wal_warning END,
+                            CASE WHEN r.state <> 'STOPPED' THEN cdc._warn_of_tables(p.name, r.id) END), '') AS warning,
+           coalesce(round(live.event_rate), 0)::bigint AS events_per_second,
+           coalesce(round(live.byte_rate), 0)::bigint AS bytes_per_second,
+           coalesce(live.dead_letters, 0) AS dead_letters
     FROM cdc._pipeline p
     LEFT JOIN cdc._own_run r ON r.pipeline = p.name
     LEFT JOIN pg_replication_slots s ON s.slot_name = r.slot_name COLLATE "C"

@@ -49,6 +49,20 @@ LANGUAGE sql AS $$
              greatest(2 + greatest((SELECT count(*) FROM cdc.pipelines
                                     WHERE state = 'READY' OR NOT cdc._has_ended(state)), 1) - ours, 0)) c
     UNION ALL
+    -- WAL up to max_wal_size is on disk anyway, and a busy server can write that between two checkpoints.
+    SELECT 'max_slot_wal_keep_size', keep < 0 OR keep >= needed,
+           CASE WHEN keep < 0 THEN 'is not set; a pipeline gives its slot up before the disk fills'
+                ELSE format('is %s%s', pg_size_pretty(keep), CASE WHEN keep < needed
+                            THEN ', which is less than max_wal_size or a pipeline''s max_retained_wal' END) END,
+           format('ALTER SYSTEM SET max_slot_wal_keep_size = ''%sMB''; SELECT pg_reload_conf();', needed >> 20)
+    FROM (SELECT setting::bigint << 20 FROM pg_settings WHERE name = 'max_slot_wal_keep_size') k (keep),
+         (SELECT greatest(pg_size_bytes(current_setting('max_wal_size')), max(pg_size_bytes(options ->> 'max_retained_wal')))
+          FROM cdc._pipeline) n (needed)
+    UNION ALL
+    SELECT 'cdc_decoder.publish', false, 'is off, so nothing is sent',
+           'ALTER SYSTEM SET cdc_decoder.publish = on; SELECT pg_reload_conf(); -- unless this server is a copy'
+    WHERE current_setting('cdc_decoder.publish', true) = 'off'
+    UNION ALL
     SELECT 'output_plugin_libraries', true,
            'Pipelines need no entry here. To use the plugin on its own: '
                || cdc._add_to_setting('output_plugin_libraries') || ' SELECT pg_reload_conf();', NULL
@@ -60,16 +74,15 @@ CREATE FUNCTION cdc._check_pipeline(pipeline text)
 RETURNS TABLE (item text, ok boolean, detail text, fix text) LANGUAGE plpgsql AS $$
 #variable_conflict use_variable
 BEGIN
-    item := pipeline || ': destination';
     BEGIN
-        SELECT d.ok, d.detail INTO ok, detail FROM cdc._check_destination(pipeline) d;
-        fix := 'See that the destination is running, and that this server can reach its address.';
+        RETURN QUERY SELECT pipeline || ': ' || d.item, d.fix IS NULL, d.detail, d.fix
+        FROM cdc._check_destination(pipeline, ARRAY(
+            SELECT DISTINCT t.topic FROM cdc.tables t WHERE t.pipeline = pipeline AND t.topic IS NOT NULL)) d;
     EXCEPTION WHEN connection_failure OR undefined_file THEN
-        ok := false;
         GET STACKED DIAGNOSTICS detail = MESSAGE_TEXT, fix = PG_EXCEPTION_HINT;
-        fix := coalesce(nullif(fix, ''), 'Install cdc_decoder again, with its shipper.');
+        RETURN QUERY SELECT pipeline || ': destination', false, detail,
+                            coalesce(nullif(fix, ''), 'Put the missing file in place.');
     END;
-    RETURN NEXT;
 
     RETURN QUERY
         SELECT pipeline || ': tables', count(*) > 0, count(*) || ' captured',
@@ -78,6 +91,12 @@ BEGIN
         UNION ALL
         SELECT pipeline || coalesce(': table ' || t.tbl, ': schema'), false, t.problem, t.fix
         FROM cdc.table_status t WHERE t.pipeline = pipeline AND t.state <> 'OK'
+        UNION ALL
+        SELECT pipeline || ': slot', live.wal_warning IS NULL,
+               coalesce(live.wal_warning, 'retains ' || pg_size_pretty(s.retained_wal_bytes) || ' of WAL'),
+               'Let the pipeline catch up, or make room for the WAL.'
+        FROM cdc.status s JOIN cdc._live_run r USING (pipeline), cdc._run_progress(r.id) live
+        WHERE s.pipeline = pipeline AND s.retained_wal_bytes IS NOT NULL
         UNION ALL
         SELECT pipeline || ': delivery', s.last_error IS NULL, coalesce(s.last_error, s.state),
                CASE WHEN r.slot_lost THEN format('SELECT cdc.start(%L);', pipeline)
@@ -90,14 +109,17 @@ END
 $$;
 
 CREATE FUNCTION cdc.check(pipeline text DEFAULT NULL)
-RETURNS TABLE (item text, ok boolean, detail text, fix text) LANGUAGE sql AS $$
-    SELECT cdc._find_pipeline(pipeline) WHERE pipeline IS NOT NULL;
-    SELECT item, ok, detail, CASE WHEN NOT ok THEN fix END
-    FROM (SELECT * FROM cdc._check_server()
-          UNION ALL
-          SELECT c.*
-          FROM (SELECT name FROM cdc._pipeline WHERE name = coalesce(pipeline, name) ORDER BY name) p,
-               cdc._check_pipeline(p.name) c) items;
+RETURNS TABLE (item text, ok boolean, detail text, fix text) LANGUAGE plpgsql AS $$
+BEGIN
+    PERFORM cdc._find_pipeline(pipeline) WHERE pipeline IS NOT NULL;
+    RETURN QUERY
+        SELECT i.item, i.ok, i.detail, CASE WHEN NOT i.ok THEN i.fix END
+        FROM (SELECT * FROM cdc._check_server()
+              UNION ALL
+              SELECT c.*
+              FROM (SELECT name FROM cdc._pipeline WHERE name = coalesce(pipeline, name) ORDER BY name) p,
+                   cdc._check_pipeline(p.name) c) i;
+END
 $$;
 COMMENT ON FUNCTION cdc.check IS
     'Checks the server and one pipeline, or all of them, and gives the fix for what is wrong.';

@@ -11,6 +11,7 @@
 #include "parser/parse_collate.h"
 #include "parser/parse_expr.h"
 #include "parser/parse_relation.h"
+#include "pgtime.h"
 #include "utils/rel.h"
 #include "utils/ruleutils.h"
 
@@ -18,6 +19,7 @@
 #include "format/settings.h"
 #include "rules/row_filter.h"
 #include "catalog/options.h"
+#include "api/caller.h"
 
 SQL_FUNCTION(cdc_settle_condition);
 
@@ -59,23 +61,30 @@ Datum
 cdc_settle_condition(PG_FUNCTION_ARGS)
 {
 	Relation table = relation_open(PG_GETARG_OID(0), AccessShareLock);
-	char *given = GETARG_CSTRING_OF_TEXT(1);
+	Shape *shape = shape_build(table, table, NIL);
+	Condition settled = {.called = "condition",
+						 .author = caller_role(),
+						 .time_zone = pg_get_timezone_name(session_timezone)};
 	PlannerGlobal global = {.type = T_PlannerGlobal};
 	PlannerInfo planner = {.type = T_PlannerInfo, .glob = &global};
-	Node *node = estimate_expression_value(&planner, analyze(table, given));
 	Problem *problem = NULL;
-	char *settled;
+	Visit visit = caller_visit();
+	Node *node;
+
+	row_filter_set_search_path(shape);
+	node = estimate_expression_value(&planner, analyze(table, GETARG_CSTRING_OF_TEXT(1)));
+	caller_leave(visit);
 
 	settings_pin();
-	settled = deparse_expression(
+	settled.text = deparse_expression(
 		node, deparse_context_for(RelationGetRelationName(table), RelationGetRelid(table)), false,
 		false);
-	row_filter_create(shape_build(table, table, NIL), settled, "condition", &problem);
+	row_filter_create(shape, settled, &problem);
 	settings_release();
 	if (problem)
 		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 				errmsg("cannot backfill table %s", RelationGetRelationName(table)),
 				errdetail("%s", problem->detail), errhint("%s", problem->hint));
 	relation_close(table, NoLock);
-	PG_RETURN_TEXT_P(cstring_to_text(settled));
+	PG_RETURN_TEXT_P(cstring_to_text(settled.text));
 }

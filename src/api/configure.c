@@ -2,8 +2,11 @@
 #include "postgres.h"
 
 #include "access/xact.h"
+#include "catalog/pg_authid.h"
 #include "commands/trigger.h"
 #include "funcapi.h"
+#include "tcop/deparse_utility.h"
+#include "utils/acl.h"
 #include "utils/inval.h"
 #include "utils/rel.h"
 
@@ -12,12 +15,14 @@
 #include "catalog/store.h"
 #include "catalog/topic.h"
 #include "worker/run_actions.h"
+#include "api/caller.h"
 
 SQL_FUNCTION(cdc_configuration_changed);
 SQL_FUNCTION(cdc_option_specs);
 SQL_FUNCTION(cdc_canonical_option);
 SQL_FUNCTION(cdc_canonical_destination);
 SQL_FUNCTION(cdc_name_problem);
+SQL_FUNCTION(cdc_former_column_name);
 
 /* A trigger, so that a restore or a direct write takes effect just as a call does. */
 Datum
@@ -68,6 +73,17 @@ cdc_canonical_option(PG_FUNCTION_ARGS)
 										 PG_GETARG_BOOL(2) ? ON_TABLE : ON_PIPELINE);
 	ResultRow row = {0};
 
+	if (spec->offset == offsetof(Options, row_filter_author))
+		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg("option \"%s\" cannot be set", spec->name),
+				errhint("It follows whoever sets row_filter."));
+	if (spec->names_a_file && !PG_ARGISNULL(1) &&
+		!has_privs_of_role(caller_role(), ROLE_PG_READ_SERVER_FILES))
+		ereport(
+			ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
+			errmsg("permission denied to set option \"%s\"", spec->name),
+			errdetail("Only roles with the privileges of pg_read_server_files may name a file."),
+			errhint("Give the certificate or key itself, under the name that ends in \"pem\"."));
 	result_add_text(&row, spec->name);
 	result_add_text(&row,
 					PG_ARGISNULL(1) ? NULL : option_canonical(spec, GETARG_CSTRING_OF_TEXT(1)));
@@ -88,4 +104,16 @@ cdc_name_problem(PG_FUNCTION_ARGS)
 	if (problem == NULL)
 		PG_RETURN_NULL();
 	PG_RETURN_TEXT_P(cstring_to_text(problem));
+}
+
+/* For an event trigger. Returns NULL unless the command renames a column. */
+Datum
+cdc_former_column_name(PG_FUNCTION_ARGS)
+{
+	const Node *statement = ((CollectedCommand *) PG_GETARG_POINTER(0))->parsetree;
+
+	if (statement == NULL || !IsA(statement, RenameStmt) ||
+		((RenameStmt *) statement)->subname == NULL)
+		PG_RETURN_NULL();
+	PG_RETURN_TEXT_P(cstring_to_text(((RenameStmt *) statement)->subname));
 }

@@ -7,9 +7,9 @@
 #include "postgres.h"
 
 #include "tcop/tcopprot.h"
-#include "utils/guc.h"
 
 #include "api/log_guard.h"
+#include "api/caller.h"
 
 static emit_log_hook_type next_hook;
 
@@ -49,9 +49,8 @@ guard(ErrorData *entry)
 		entry->internalquery = NULL;
 	}
 
-	/* Only a superuser can set a secret, and nobody else is to slip past log_statement. */
-	if (entry->elevel == LOG && names_a_secret_call(entry->message) &&
-		strcmp(GetConfigOption("is_superuser", false, false), "on") == 0)
+	/* Whoever cannot set a secret is not to slip past log_statement. */
+	if (entry->elevel == LOG && names_a_secret_call(entry->message) && caller_may_set_secrets())
 		replacement = "a statement that sets a secret of cdc_decoder is not shown";
 	else if (in_statement && quotes_a_token(entry->sqlerrcode))
 		replacement =

@@ -14,6 +14,7 @@
 #include "api/result.h"
 #include "format/json.h"
 #include "rules/apply.h"
+#include "api/caller.h"
 
 SQL_FUNCTION(cdc_preview);
 
@@ -82,7 +83,7 @@ send_rows(const TablePlan *plan, PreviewSink *sink, int32 *remaining)
 	Row *row = row_create(plan->shape->ncolumns);
 	Change change = {.op = OP_READ, .after = row};
 	Source source;
-	Outlet outlet = {&source, &sink->sink, NULL};
+	Outlet outlet = {.source = &source, .sink = &sink->sink};
 
 	source_init(&source, get_database_name(MyDatabaseId));
 	source_begin(&source, &transaction, false);
@@ -109,10 +110,15 @@ cdc_preview(PG_FUNCTION_ARGS)
 	int32 remaining = PG_GETARG_INT32(2);
 	PreviewSink sink = {.call = fcinfo};
 	Inspection inspection;
+	Visit visit;
 
 	InitMaterializedSRF(fcinfo, 0);
+	visit = caller_visit();
 	if (!inspection_begin(&inspection, GETARG_CSTRING_OF_TEXT(0), PG_GETARG_OID(1)))
+	{
+		caller_leave(visit);
 		return (Datum) 0;
+	}
 	sink_init(&sink.sink, return_message);
 	sink_configure(&sink.sink, inspection.pipeline->options);
 
@@ -133,5 +139,6 @@ cdc_preview(PG_FUNCTION_ARGS)
 	}
 	SPI_finish();
 	inspection_end(&inspection);
+	caller_leave(visit);
 	return (Datum) 0;
 }

@@ -3,6 +3,7 @@
 
 #include "access/xact.h"
 #include "access/xlog.h"
+#include "funcapi.h"
 #include "miscadmin.h"
 #include "utils/pg_lsn.h"
 
@@ -118,30 +119,39 @@ cdc_allow_plugin(PG_FUNCTION_ARGS)
 	PG_RETURN_VOID();
 }
 
-/* (pipeline) returns (ok, detail), from a shipper that is run just for this. */
+/* (pipeline, topics) returns rows of (item, detail, fix), from a shipper that is run just for this.
+ */
 Datum
 cdc_check_destination(PG_FUNCTION_ARGS)
 {
-	Pipeline *pipeline = pipeline_load(GETARG_CSTRING_OF_TEXT(0), NIL);
+	Pipeline *pipeline = pipeline_load_part(GETARG_CSTRING_OF_TEXT(0), NIL);
+	List *topics = strings_of_array(PG_GETARG_DATUM(1));
+	StringInfo request = makeStringInfo();
 	Link *link = palloc0(sizeof(Link));
-	ResultRow *row = palloc0(sizeof(ResultRow));
 
+	for (int i = 0; i < list_length(topics); i++)
+		pairs_add(request, "topic", list_nth(topics, i));
+	InitMaterializedSRF(fcinfo, 0);
 	PG_TRY();
 	{
 		Frame reply;
-		char *problem;
 
 		link_start(link, pipeline, -1);
-		link_queue(link, FRAME_CHECK, "", 0);
-		reply = link_expect(link, FRAME_REPLY);
-		problem = frame_text(&reply, "problem");
-		result_add(row, BoolGetDatum(problem == NULL));
-		result_add_text(row, problem ? problem : frame_text(&reply, "detail"));
+		link_queue(link, FRAME_CHECK, request->data, request->len);
+		while ((reply = link_expect(link, FRAME_REPLY)).length > 0)
+		{
+			ResultRow row = {0};
+
+			result_add_text(&row, frame_text(&reply, "item"));
+			result_add_text(&row, frame_text(&reply, "detail"));
+			result_add_text(&row, frame_text(&reply, "fix"));
+			result_append(fcinfo, &row);
+		}
 	}
 	PG_FINALLY();
 	{
 		link_stop(link);
 	}
 	PG_END_TRY();
-	return result_record(fcinfo, row);
+	return (Datum) 0;
 }

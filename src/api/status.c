@@ -31,6 +31,12 @@ cdc_run_progress(PG_FUNCTION_ARGS)
 	result_add_unless_zero(&row, TimestampTzGetDatum(progress.complete_as_of));
 	result_add(&row, Int64GetDatum((int64) progress.events));
 	result_add(&row, Int64GetDatum((int64) progress.bytes));
+	result_add(&row, Int64GetDatum((int64) progress.dead_letters));
+	result_add(
+		&row, Float8GetDatum(progress_rate(&progress, progress.event_rate, GetCurrentTimestamp())));
+	result_add(&row,
+			   Float8GetDatum(progress_rate(&progress, progress.byte_rate, GetCurrentTimestamp())));
+	result_add_text(&row, progress.wal_warning[0] ? progress.wal_warning : NULL);
 	result_add_text(&row, progress.error[0] ? progress.error
 						  : progress.worker_pid == 0 && shared_controller_is_starved()
 							  ? NO_WORKER_SLOT_MESSAGE

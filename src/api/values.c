@@ -9,6 +9,7 @@
 #include "format/settings.h"
 #include "rules/column_rules.h"
 #include "rules/crypto.h"
+#include "api/caller.h"
 
 SQL_FUNCTION(cdc_store_secret);
 SQL_FUNCTION(cdc_drop_secrets);
@@ -80,6 +81,7 @@ call_state(FunctionCallInfo fcinfo, RuleKind rule)
 	if (state && strcmp(state->pipeline->name, name) == 0)
 		return state;
 
+	caller_require_pipeline(fcinfo);
 	outer = MemoryContextSwitchTo(fcinfo->flinfo->fn_mcxt);
 	state = palloc(sizeof(CallState));
 	state->pipeline = pipeline_load_part(name, NIL);

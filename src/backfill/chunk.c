@@ -104,12 +104,18 @@ was_streamed(const Chunk *chunk, const Options *options, HeapTuple tuple)
 
 /* Returns whether a message came of it. */
 static bool
-send_row(Chunk *chunk, CapturedRelation *relation, RowFilter *condition, const Row *row)
+send_row(Chunk *chunk, CapturedRelation *relation, RowFilter *condition, const Row *row,
+		 ItemPointer address)
 {
 	Reader *reader = chunk->reader;
 	const Outlet *outlet = &reader->outlet;
 	int before = outlet->sink->buffer.len;
-	Change change = {.op = OP_READ, .after = row, .lsn = reader->context->reader->EndRecPtr};
+	Change change = {.op = OP_READ,
+					 .after = row,
+					 .address = (uint64) relation->relid << 48 ^
+								(uint64) ItemPointerGetBlockNumber(address) << 16 ^
+								ItemPointerGetOffsetNumber(address),
+					 .lsn = reader->context->reader->EndRecPtr};
 	bool wanted = true;
 
 	if (condition)
@@ -138,7 +144,7 @@ send_rows(Chunk *chunk, CapturedRelation *relation, RowFilter *condition, Scan *
 		MemoryContext outer = MemoryContextSwitchTo(chunk->row_memory);
 		bool sent = !was_streamed(chunk, relation->plan->options, tuple) &&
 					send_row(chunk, relation, condition,
-							 wal_rows_read_visible(relation->rows, desc, tuple));
+							 wal_rows_read_visible(relation->rows, desc, tuple), &tuple->t_self);
 
 		chunk->backfill->rows_done++;
 		chunk->backfill->rows_sent += sent;
@@ -203,7 +209,10 @@ read_relation(Chunk *chunk, Relation stored)
 		if (plan->problem && plan->problem->stops_inserts)
 			plan_refuse(plan->shape, plan->problem);
 		if (backfill->condition)
-			condition = row_filter_create(plan->shape, backfill->condition, "condition", &problem);
+			condition = row_filter_create(plan->shape,
+										  (Condition){backfill->condition, "condition",
+													  backfill->author, backfill->time_zone},
+										  &problem);
 		if (problem)
 		{
 			chunk->problem = problem->detail;

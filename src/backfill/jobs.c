@@ -99,7 +99,7 @@ jobs_are_open(void)
 static bool
 awaits_destination(const Job *job, const Turn *turn)
 {
-	return job_is_all_read(job) && job->receipt > turn->receipt_stored;
+	return job_is_all_read(job) && job->chunk_lsn > turn->stored_chunk_lsn;
 }
 
 /* Milliseconds until a turn would be of use; LONG_MAX if that is not a matter of time. */

@@ -18,8 +18,8 @@ typedef struct Job
 {
 	Backfill backfill; /* as far as it has been read, which is ahead of what is stored */
 	JobState state;
-	List *members;	/* OIDs in ascending order, once they have been looked up */
-	uint64 receipt; /* for its last chunk; see worker/outbox.h */
+	List *members;		  /* OIDs in ascending order, once they have been looked up */
+	XLogRecPtr chunk_lsn; /* where its last chunk was read */
 	TimestampTz read_at;
 	TimestampTz not_before;
 	uint64 last_turn;
@@ -39,7 +39,7 @@ typedef struct Turn
 	uint64 number;
 	TimestampTz now;
 	XLogRecPtr position;
-	uint64 receipt_stored;
+	XLogRecPtr stored_chunk_lsn;
 	int at_once;
 } Turn;
 

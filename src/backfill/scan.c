@@ -261,7 +261,7 @@ scan_is_by_address(const BackfillCursor *cursor, Relation stored)
  * Returns NULL if the index is locked or has been rebuilt. A cursor that was made for another
  * order is set back to the start. Its last key is filled in, so that the end does not recede.
  *
- * Going by address is safe only if the stream sends each update, for that can move a row.
+ * An update can move a row by address, so where updates are skipped that way costs extra reads.
  */
 Scan *
 scan_open(Relation stored, const Shape *shape, bool sends_updates, Snapshot snapshot,

@@ -9,6 +9,7 @@
 #include "access/htup_details.h"
 #include "replication/snapbuild.h"
 #include "storage/bufmgr.h"
+#include "utils/builtins.h"
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
 #include "utils/rel.h"
@@ -28,6 +29,11 @@ typedef struct Facts
 	bool is_logged;
 	bool has_rows;
 	int natts;
+	Oid file;
+
+	/* Of a relation that holds rows. */
+	List *columns; /* the names of those that are sent */
+	char *key;
 
 	Oid table; /* whose rule covers it; invalid if none does */
 	bool is_held;
@@ -73,6 +79,28 @@ planned(Oid relid)
 	return captured;
 }
 
+static void
+describe_columns(Facts *facts, const TablePlan *plan)
+{
+	MemoryContext outer = MemoryContextSwitchTo(survey.memory);
+	const Shape *shape = plan->shape;
+
+	for (int i = bms_next_member(plan->published, -1); i >= 0;
+		 i = bms_next_member(plan->published, i))
+		facts->columns = lappend(facts->columns, makeString(pstrdup(shape->columns[i].name)));
+	facts->key = "";
+	for (int k = 0; k < shape->nkeys; k++)
+	{
+		const Column *column = &shape->columns[shape->keys[k]];
+
+		facts->key =
+			psprintf("%s %s %s", facts->key, quote_identifier(column->name),
+					 encoder_schema(
+						 encoder_create(column->type, column->typmod, plan->options, true), false));
+	}
+	MemoryContextSwitchTo(outer);
+}
+
 static Facts
 look_at(Oid relid)
 {
@@ -92,15 +120,18 @@ look_at(Oid relid)
 					.namespace = class->relnamespace,
 					.is_logged = class->relpersistence == RELPERSISTENCE_PERMANENT,
 					.has_rows = class->relkind == RELKIND_RELATION,
-					.natts = class->relnatts};
+					.natts = class->relnatts,
+					.file = class->relfilenode};
 	ReleaseSysCache(tuple);
 
 	if (facts.exists && find_rule(relid, &rule))
 	{
-		CapturedRelation *captured = rule.found && facts.has_rows ? planned(relid) : NULL;
+		CapturedRelation *captured = facts.has_rows ? planned(relid) : NULL;
 
 		facts.table = rule.relid;
 		facts.is_held = captured && captured->plan && relation_is_held(captured);
+		if (captured && captured->plan)
+			describe_columns(&facts, captured->plan);
 	}
 	return facts;
 }
@@ -182,6 +213,9 @@ add_gap(GapKind kind, const PipelineTable *rule, Oid relid)
 	ListCell *cell;
 	Gap *gap;
 
+	/* An outbox's rows are events, which are not to happen again. */
+	if (rule->options->format == FORMAT_OUTBOX && kind != GAP_ARRIVED && kind != GAP_HELD)
+		return;
 	foreach (cell, survey.gaps)
 	{
 		gap = lfirst(cell);
@@ -214,8 +248,9 @@ is_surely_empty(Oid relid, const Facts *facts)
 	return empty;
 }
 
+/* One with a default, or one that takes the name of a column whose values were sent. */
 static bool
-publishes_new_default(Oid relid, int natts_before)
+publishes_new_column(Oid relid, const Facts *before, const Facts *after)
 {
 	const TablePlan *plan = planned(relid)->plan;
 	Relation relation = RelationIdGetRelation(relid);
@@ -223,10 +258,14 @@ publishes_new_default(Oid relid, int natts_before)
 
 	for (int i = 0; plan && i < plan->shape->ncolumns; i++)
 	{
-		AttrNumber attnum = plan->shape->columns[i].stored_attnum;
+		const Column *column = &plan->shape->columns[i];
+		Form_pg_attribute attribute =
+			TupleDescAttr(RelationGetDescr(relation), column->stored_attnum - 1);
 
-		found |= attnum > natts_before && bms_is_member(i, plan->published) &&
-				 TupleDescAttr(RelationGetDescr(relation), attnum - 1)->atthasmissing;
+		if (column->stored_attnum > before->natts && bms_is_member(i, plan->published))
+			found |= attribute->atthasmissing ||
+					 (attribute->atthasdef && after->file != before->file) ||
+					 list_member(before->columns, makeString(column->name));
 	}
 	RelationClose(relation);
 	return found;
@@ -288,10 +327,13 @@ judge(const Subject *subject, List *dropped)
 		if (!is_surely_empty(relid, &after))
 			add_gap(GAP_ARRIVED, &rule, relid);
 	}
+	else if (before->key && after.key && *after.key && strcmp(before->key, after.key) != 0 &&
+			 !is_surely_empty(relid, &after))
+		add_gap(GAP_REKEYED, &rule, rule.relid);
 	else if (subject->rewritten || (after.is_logged && !before->is_logged))
 		add_gap(GAP_REWRITTEN, &rule, relid);
 	else if (after.has_rows && after.natts > before->natts &&
-			 publishes_new_default(relid, before->natts) && !is_surely_empty(relid, &after))
+			 publishes_new_column(relid, before, &after) && !is_surely_empty(relid, &after))
 		add_gap(GAP_COLUMN_ADDED, &rule, relid);
 }
 

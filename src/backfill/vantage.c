@@ -22,10 +22,10 @@
 #include "utils/resowner.h"
 #include "utils/snapmgr.h"
 #include "utils/timestamp.h"
-#include "utils/wait_event.h"
 
 #include "backfill/vantage.h"
 #include "capture/configuration.h"
+#include "compat.h"
 
 #define PATIENCE_MS 1000
 
@@ -34,6 +34,8 @@ static Snapshot base = NULL;
 
 /* The transactions and subtransactions to add, as OIDs. */
 static List *passed;
+
+static bool handed_out = false;
 
 static void
 add_passed(TransactionId xid)
@@ -49,7 +51,7 @@ static bool
 nap(TimestampTz since)
 {
 	(void) WaitLatch(MyLatch, WL_LATCH_SET | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH, 1,
-					 PG_WAIT_EXTENSION);
+					 WAIT_EVENT("Commit"));
 	ResetLatch(MyLatch);
 	CHECK_FOR_INTERRUPTS();
 	return !TimestampDifferenceExceeds(since, GetCurrentTimestamp(), PATIENCE_MS);
@@ -144,10 +146,11 @@ vantage_snapshot(void)
 	Snapshot registered;
 	ListCell *cell;
 
-	if (base == NULL || passed == NIL)
-		return base;
-	if (!await_passed())
+	if (base == NULL || !await_passed())
 		return NULL;
+	handed_out = true;
+	if (passed == NIL)
+		return base;
 
 	/* As if overflowed, so that a subtransaction goes by its parent. */
 	widened = *base;
@@ -174,15 +177,17 @@ vantage_snapshot(void)
 	}
 
 	registered = RegisterSnapshotOnOwner(&widened, TopTransactionResourceOwner);
-	vantage_abandon();
+	UnregisterSnapshotFromOwner(base, TopTransactionResourceOwner);
 	base = registered;
 	return base;
 }
 
-/* For a worker that is held up, and must not hold vacuum up in turn. */
+/* For a worker that is held up, and must not hold vacuum up in turn. One that is in use stays. */
 void
 vantage_abandon(void)
 {
+	if (handed_out)
+		return;
 	if (base)
 		UnregisterSnapshotFromOwner(base, TopTransactionResourceOwner);
 	base = NULL;
@@ -193,6 +198,7 @@ vantage_end(void)
 {
 	MemoryContext outer = CurrentMemoryContext;
 
+	handed_out = false;
 	vantage_abandon();
 	CommitTransactionCommand();
 	mark_as_decoding(true);

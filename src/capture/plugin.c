@@ -228,7 +228,9 @@ admit(Capture *capture, Relation stored, Change *change)
 
 	relation = plan_cache_get(capture->plans, stored);
 	start = &relation->rule.start;
-	if (relation->plan == NULL || plan_ignores(relation->rule.options, change->op) ||
+	if (relation->plan == NULL ||
+		(plan_ignores(relation->rule.options, change->op) &&
+		 !(change->evades_backfill && relation->plan->problem == NULL)) ||
 		(transaction->xid == start->added_by ? change->lsn : transaction->commit_lsn) < start->lsn)
 		return NULL;
 
@@ -261,7 +263,7 @@ admit(Capture *capture, Relation stored, Change *change)
 static void
 send_change(Capture *capture, CapturedRelation *relation, const Change *change, Sink *sink)
 {
-	Outlet outlet = {&capture->source, sink, capture->host.compactor};
+	Outlet outlet = {&capture->source, sink, capture->host.compactor, capture->host.guard};
 
 	plan_apply(relation->plan, change, &outlet);
 	if (sink != &capture->discard && capture->host.count_change)
@@ -284,6 +286,8 @@ capture_change(LogicalDecodingContext *context, ReorderBufferTXN *txn, Relation 
 
 	if (unlikely(txn->ninvalidations > 0) && capture->host.see_row)
 		capture->host.see_row(stored);
+	change.evades_backfill = change.op == OP_UPDATE && capture->host.is_read_by_address &&
+							 capture->host.is_read_by_address(stored);
 	if (OidIsValid(stored->rd_rel->relrewrite) ||
 		(relation = admit(capture, stored, &change)) == NULL)
 		return;
@@ -292,10 +296,7 @@ capture_change(LogicalDecodingContext *context, ReorderBufferTXN *txn, Relation 
 	wal_rows_read(relation->rows, RelationGetDescr(stored),
 				  compat_change_tuple(decoded->data.tp.oldtuple), new_tuple, &change);
 	if (change.after && change.after->unavailable &&
-		!wal_rows_fill(relation->rows,
-					   plan_columns_to_fill(relation->plan, &change,
-											capture->host.wants_whole_rows &&
-												capture->host.wants_whole_rows(stored))))
+		!wal_rows_fill(relation->rows, plan_columns_to_fill(relation->plan, &change)))
 		note_gap(capture, relation, GAP_VALUE_UNREAD, stored, new_tuple);
 	send_change(capture, relation, &change, sink);
 }

@@ -14,6 +14,7 @@ typedef struct CaptureHost
 	RunId run;
 	Sink *sink;
 	Compactor *compactor;
+	const ChangeGuard *guard;
 
 	/* So many changes of the transaction that commits here were delivered before. */
 	XLogRecPtr resume_commit_lsn;
@@ -28,8 +29,8 @@ typedef struct CaptureHost
 	 */
 	void (*note_gap)(CapturedRelation *relation, GapKind kind, Relation stored, HeapTuple tuple);
 
-	/* Must an update carry the large values that it leaves alone? */
-	bool (*wants_whole_rows)(Relation stored);
+	/* By a backfill that is under way. */
+	bool (*is_read_by_address)(Relation stored);
 
 	/* For a transaction that changes the catalog. It also gets the rows that ALTER TABLE writes. */
 	void (*see_row)(Relation stored);

@@ -46,6 +46,7 @@ deform(WalRows *rows, TupleDesc stored, HeapTuple tuple, Row *row)
 		row->isnull[i] = target->isnull[from];
 	}
 	row->unavailable = NULL;
+	row->may_be_large = HeapTupleHasExternal(tuple) || tuple->t_len > BLCKSZ;
 }
 
 /*

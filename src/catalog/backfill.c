@@ -52,7 +52,9 @@ load_requests(RunId run, Snapshot snapshot)
 							  .table = DatumGetObjectId(store_get(&scan, "tbl")),
 							  .part = DatumGetObjectId(store_get(&scan, "part")),
 							  .condition = store_get_text(&scan, "condition"),
+							  .author = DatumGetObjectId(store_get(&scan, "author")),
 							  .of_one_key = DatumGetBool(store_get(&scan, "of_one_key"))};
+		strlcpy(request->time_zone, store_get_text(&scan, "time_zone"), sizeof(request->time_zone));
 		requests = lappend(requests, request);
 	}
 	return requests;

@@ -3,6 +3,7 @@
 #define CDC_BACKFILL_H
 
 #include "access/transam.h"
+#include "pgtime.h"
 
 #include "catalog/run.h"
 
@@ -29,6 +30,8 @@ typedef struct Backfill
 	Oid table;
 	Oid part;		 /* if valid, only what is under this partition is read */
 	char *condition; /* or NULL */
+	Oid author;
+	char time_zone[TZ_STRLEN_MAX + 1];
 	bool of_one_key;
 
 	/*

@@ -19,13 +19,16 @@ static const struct
 		{true,
 		 "An unchanged large value could not be read back, because the table was locked or rewritten."},
 	[GAP_REWRITTEN] = {true, "ALTER TABLE rewrote its rows, and that makes no events."},
-	[GAP_COLUMN_ADDED] = {true, "A column was added with a default, which earlier messages lack."},
+	[GAP_COLUMN_ADDED] = {true, "A column was added, whose values earlier messages lack."},
 	[GAP_ARRIVED] = {true, "Rows came with a partition or a table that was not captured before."},
 	[GAP_RENAMED] = {true, "It took another name, and the topic of that name lacks its rows."},
 	[GAP_PARTITION_REMOVED] =
 		{false, "A partition was detached or dropped, and the destination still has its rows."},
 	[GAP_SLOT_LOST] = {true, "Changes were lost with the replication slot of the last run."},
 	[GAP_LABEL_RENAMED] = {true, "A value of an enum was renamed, and that makes no events."},
+	[GAP_UNDELIVERED] = {false, "An event was skipped, or a dead letter sent in its place."},
+	[GAP_REKEYED] = {true, "Its message key changed, and earlier messages have the old one."},
+	[GAP_CANCELLED] = {false, "Its first backfill was cancelled."},
 };
 
 const char *
@@ -53,5 +56,6 @@ gap_is_mended_by_itself(const Gap *gap)
 bool
 gap_spoils_backfill(const Gap *gap)
 {
-	return gap->is_over || gap->kind == GAP_REWRITTEN || gap->kind == GAP_RENAMED;
+	return gap->is_over || gap->kind == GAP_REWRITTEN || gap->kind == GAP_RENAMED ||
+		   gap->kind == GAP_REKEYED;
 }

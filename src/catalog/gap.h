@@ -4,7 +4,7 @@
 
 #include "access/xlogdefs.h"
 
-/* The numbers are stored. */
+/* The numbers are stored, and control/parts/48_backfills.sql names some of them. */
 typedef enum GapKind
 {
 	GAP_HELD = 1,
@@ -17,6 +17,9 @@ typedef enum GapKind
 	GAP_PARTITION_REMOVED = 8,
 	GAP_SLOT_LOST = 9,
 	GAP_LABEL_RENAMED = 10,
+	GAP_UNDELIVERED = 11,
+	GAP_REKEYED = 12,
+	GAP_CANCELLED = 13,
 } GapKind;
 
 typedef struct Gap

@@ -18,6 +18,10 @@
 
 #define MESSAGE_SCOPE (ON_PIPELINE | ON_PLUGIN)
 #define TABLE_SCOPE (ON_PIPELINE | ON_TABLE | ON_PLUGIN)
+#define FILE_OPTION SHIPPER_OPTION, .check = check_path, .names_a_file = true
+
+#define MAX_PEM_BYTES (1024 * 1024)
+#define MAX_USER_NAME_BYTES 512
 
 static const char *
 check_name(const char *name)
@@ -32,6 +36,29 @@ check_condition(const char *condition)
 	return *condition && strlen(condition) <= MAX_CONDITION_BYTES
 			   ? NULL
 			   : "Give a condition of up to 64kB, or reset the option with NULL.";
+}
+
+static const char *
+check_path(const char *path)
+{
+	return is_absolute_path(path) && strlen(path) < MAXPGPATH
+			   ? NULL
+			   : "Give the absolute path of a file on the server.";
+}
+
+static const char *
+check_certificate(const char *pem)
+{
+	return strstr(pem, "-----BEGIN CERTIFICATE-----") && !strstr(pem, "PRIVATE KEY") &&
+				   strlen(pem) <= MAX_PEM_BYTES
+			   ? NULL
+			   : "Give up to 1MB of certificates in PEM format, without a private key.";
+}
+
+static const char *
+check_user_name(const char *name)
+{
+	return *name && strlen(name) <= MAX_USER_NAME_BYTES ? NULL : "Give a name of 1 to 512 bytes.";
 }
 
 /* Choices stand in the order of their enum or bits in options.h. */
@@ -59,6 +86,9 @@ const OptionSpec option_specs[] = {
 	 .description = "The table's name in its topic and its messages."},
 	{"row_filter", OPTION_STRING, ON_PIPELINE | ON_TABLE, FIELD(row_filter),
 	 .check = check_condition, .description = "An immutable SQL condition that rows must meet."},
+	{"row_filter_author", OPTION_STRING, ON_PIPELINE | ON_TABLE, FIELD(row_filter_author),
+	 .check = check_name,
+	 .description = "The role as which row_filter runs. Setting the filter sets this."},
 	{"soft_delete", OPTION_BOOL, TABLE_SCOPE, FIELD(soft_delete), .default_value = "off",
 	 .description = "Send a delete as an update that flags the row."},
 	{"history", OPTION_BOOL, TABLE_SCOPE, FIELD(history), .default_value = "off",
@@ -141,6 +171,17 @@ const OptionSpec option_specs[] = {
 	{"topic_replication_factor", OPTION_INTEGER, SHIPPER_OPTION, RANGE(1, 10000),
 	 .description = "Replicas of a topic that the pipeline creates. By default, the broker's."},
 
+	{"delivery", OPTION_ENUM, ON_PIPELINE, FIELD(delivery), .default_value = "at_least_once",
+	 CHOICES("at_least_once", "exactly_once"),
+	 .description = "Whether a fault may make messages arrive twice."},
+	{"on_error", OPTION_ENUM, ON_PIPELINE, FIELD(on_error), .default_value = "fail",
+	 CHOICES("fail", "dead_letter"),
+	 .description = "What becomes of a message that cannot be delivered."},
+	{"max_retained_wal", OPTION_INTEGER, ON_PIPELINE, FIELD(max_retained_wal), RANGE(32, INT_MAX),
+	 .unit = GUC_UNIT_MB,
+	 .description =
+		 "Give the slot up once it retains so much. By default, only before the disk fills."},
+
 	{"mode", OPTION_ENUM, ON_PIPELINE, FIELD(mode), .default_value = "cdc", CHOICES("cdc", "load"),
 	 .description = "Go on sending changes, or finish once the tables are copied."},
 	{"backfill", OPTION_BOOL, ON_PIPELINE | ON_TABLE, FIELD(backfill), .default_value = "on",
@@ -177,6 +218,30 @@ const OptionSpec option_specs[] = {
 	{"kafka.message.max.bytes", OPTION_INTEGER, SHIPPER_OPTION, .default_value = "1MB",
 	 RANGE(1000, 1000000000), .unit = GUC_UNIT_BYTE,
 	 .description = "Largest message, before compression."},
+	{"kafka.security.protocol", OPTION_ENUM, SHIPPER_OPTION,
+	 CHOICES("plaintext", "ssl", "sasl_plaintext", "sasl_ssl"),
+	 .description =
+		 "By default sasl_ssl with a user name, ssl with any option under kafka.ssl, or else plaintext."},
+	{"kafka.sasl.mechanism", OPTION_ENUM, SHIPPER_OPTION, .default_value = "PLAIN",
+	 CHOICES("PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512"),
+	 .description = "How the password is proven."},
+	{"kafka.sasl.username", OPTION_STRING, SHIPPER_OPTION, .check = check_user_name,
+	 .description = "The user name. Its password is a secret."},
+	{"kafka.ssl.ca.pem", OPTION_STRING, SHIPPER_OPTION, .check = check_certificate,
+	 .description =
+		 "The authorities that brokers' certificates must come from. By default, the system's."},
+	{"kafka.ssl.ca.location", OPTION_STRING, FILE_OPTION,
+	 .description = "The same, in a file or directory."},
+	{"kafka.ssl.certificate.pem", OPTION_STRING, SHIPPER_OPTION, .check = check_certificate,
+	 .description = "The client's certificate. Its key is a secret."},
+	{"kafka.ssl.certificate.location", OPTION_STRING, FILE_OPTION,
+	 .description = "The same, in a file."},
+	{"kafka.ssl.key.location", OPTION_STRING, FILE_OPTION,
+	 .description = "The file with the key of the client's certificate."},
+	{"kafka.ssl.endpoint.identification.algorithm", OPTION_ENUM, SHIPPER_OPTION,
+	 CHOICES("https", "none"),
+	 .description =
+		 "With none, a broker's certificate need not have its host name. By default, it must."},
 
 	{"pipeline", OPTION_STRING, ON_PLUGIN, FIELD(pipeline),
 	 .description = "Apply this pipeline's tables and options. By default, every table is sent."},

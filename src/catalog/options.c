@@ -13,6 +13,7 @@
 #include "utils/varlena.h"
 
 #include "catalog/options.h"
+#include "catalog/secrets.h"
 
 #define MAX_TYPO_DISTANCE 3
 
@@ -99,11 +100,16 @@ option_find(const char *name, int scope)
 		return spec;
 	}
 
-	if (pg_strcasecmp(clean, "hash_salt") == 0 || pg_strcasecmp(clean, "encryption_key") == 0)
+	if (secret_exists(clean))
 		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 				errmsg("\"%s\" is a secret, not an option", clean),
 				errhint("Use cdc.set_secret()."), errhidestmt(true), errhidecontext(true));
 	closest = closest_option(clean);
+	if (closest == NULL && pg_strncasecmp(clean, "kafka.", strlen("kafka.")) == 0)
+		ereport(ERROR, errcode(ERRCODE_UNDEFINED_OBJECT),
+				errmsg("option \"%s\" is not among the Kafka properties that can be set", clean),
+				errdetail("Those that run code or weaken delivery are left out."),
+				errhint("The view cdc.options lists the options of each pipeline."));
 	ereport(ERROR, errcode(ERRCODE_UNDEFINED_OBJECT), errmsg("unrecognized option \"%s\"", clean),
 			closest ? errhint("Perhaps you meant \"%s\".", closest)
 					: errhint("The view cdc.options lists the options of each pipeline."));
@@ -146,8 +152,10 @@ format_integer(const OptionSpec *spec, int number)
 		{GUC_UNIT_BYTE, 1 << 10, "kB"}, {GUC_UNIT_BYTE, 1, "B"},
 		{GUC_UNIT_MS, 3600000, "h"},	{GUC_UNIT_MS, 60000, "min"},
 		{GUC_UNIT_MS, 1000, "s"},		{GUC_UNIT_MS, 1, "ms"},
-		{GUC_UNIT_S, 86400, "d"},		{GUC_UNIT_S, 3600, "h"},
-		{GUC_UNIT_S, 60, "min"},		{GUC_UNIT_S, 1, "s"},
+		{GUC_UNIT_MB, 1 << 20, "TB"},	{GUC_UNIT_MB, 1 << 10, "GB"},
+		{GUC_UNIT_MB, 1, "MB"},			{GUC_UNIT_S, 86400, "d"},
+		{GUC_UNIT_S, 3600, "h"},		{GUC_UNIT_S, 60, "min"},
+		{GUC_UNIT_S, 1, "s"},
 	};
 
 	for (size_t i = 0; i < lengthof(units) && number != 0; i++)

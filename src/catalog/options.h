@@ -66,6 +66,18 @@ typedef enum RunMode
 	MODE_LOAD,
 } RunMode;
 
+typedef enum Delivery
+{
+	AT_LEAST_ONCE,
+	EXACTLY_ONCE,
+} Delivery;
+
+typedef enum OnError
+{
+	ON_ERROR_FAIL,
+	ON_ERROR_DEAD_LETTER,
+} OnError;
+
 #define MAX_CONDITION_BYTES 65536
 
 /* Bits of the "skip" option. */
@@ -89,6 +101,8 @@ typedef struct Options
 
 	char *alias;
 	char *row_filter;
+	char *row_filter_author;
+	Oid row_filter_role; /* no option: that role today, or invalid */
 	bool soft_delete;
 	bool history;
 	int system_columns;
@@ -121,6 +135,10 @@ typedef struct Options
 	int flush_bytes;
 	int message_compression; /* zero is none */
 	bool unsalted_hashes;
+
+	int delivery;
+	int on_error;
+	int max_retained_wal; /* in megabytes; zero is no budget */
 
 	int mode;
 	bool backfill;
@@ -176,9 +194,10 @@ typedef struct OptionSpec
 
 	int min;
 	int max;
-	int unit; /* GUC_UNIT_BYTE, GUC_UNIT_MS, GUC_UNIT_S or 0 */
+	int unit; /* one of GUC_UNIT_*, or 0 */
 	const char *const *choices;
 	bool on_means_all; /* for a set */
+	bool names_a_file; /* on the server */
 
 	/* For strings: returns what is wrong with the value, as a sentence, or NULL. */
 	const char *(*check)(const char *value);

@@ -3,6 +3,7 @@
 
 #include "catalog/namespace.h"
 #include "commands/defrem.h"
+#include "utils/acl.h"
 #include "utils/array.h"
 #include "utils/pg_lsn.h"
 
@@ -36,6 +37,8 @@ apply_options(Options *options, Jsonb *stored, List *overrides)
 		options_set(options, option_find(given->defname, ON_PLUGIN),
 					given->arg ? defGetString(given) : "on");
 	}
+	if (stored && options->row_filter_author)
+		options->row_filter_role = get_role_oid(options->row_filter_author, true);
 }
 
 /* The defaults, with the stored options (if any) and then the plugin's on top. */
@@ -123,6 +126,15 @@ load_tables(Pipeline *pipeline, Oid relid, List *overrides, Snapshot snapshot)
 }
 
 static void
+protect_name(Pipeline *pipeline, char *name, Oid only_in)
+{
+	ProtectedName *protected = palloc(sizeof(ProtectedName));
+
+	*protected = (ProtectedName){name, only_in};
+	pipeline->protected_names = lappend(pipeline->protected_names, protected);
+}
+
+static void
 load_schemas(Pipeline *pipeline, Snapshot snapshot)
 {
 	StoreScan scan = store_scan_begin("_schema", pipeline->name, InvalidOid, snapshot);
@@ -154,8 +166,11 @@ load_schemas(Pipeline *pipeline, Snapshot snapshot)
 		return;
 	scan = store_scan_begin("_protected_name", pipeline->name, InvalidOid, snapshot);
 	while (store_scan_next(&scan))
-		pipeline->protected_names =
-			lappend(pipeline->protected_names, store_get_text(&scan, "name"));
+		protect_name(pipeline, store_get_text(&scan, "name"), InvalidOid);
+	scan = store_scan_begin("_renamed_lookalike", pipeline->name, InvalidOid, snapshot);
+	while (store_scan_next(&scan))
+		protect_name(pipeline, store_get_text(&scan, "name"),
+					 DatumGetObjectId(store_get(&scan, "tbl")));
 }
 
 static Pipeline *

@@ -62,6 +62,13 @@ typedef struct PipelineSchema
 	CaptureStart start;
 } PipelineSchema;
 
+/* A table that is found in a schema is held if it has a column of this name. */
+typedef struct ProtectedName
+{
+	char *name;
+	Oid only_in; /* invalid for every table */
+} ProtectedName;
+
 typedef struct Pipeline
 {
 	char *name;
@@ -70,7 +77,7 @@ typedef struct Pipeline
 	HTAB *tables; /* of PipelineTable, for those that were added by name */
 	List *schemas;
 	List *excepted;		   /* OIDs of tables that no schema covers */
-	List *protected_names; /* of columns, as C strings */
+	List *protected_names; /* of ProtectedName */
 
 	bool uses_rule[RULE_KINDS];
 	Secret secrets[SECRET_KINDS];

@@ -39,6 +39,7 @@ runs_load(void)
 		run->slot_name = store_get_text(&scan, "slot_name");
 		run->from_slot = store_get_text(&scan, "from_slot");
 		run->slot_created = DatumGetBool(store_get(&scan, "slot_created"));
+		run->slot_lost = DatumGetBool(store_get(&scan, "slot_lost"));
 		run->left_at = DatumGetLSN(store_get(&scan, "left_at"));
 		run->started_at = DatumGetTimestampTz(store_get(&scan, "started_at"));
 		run->state = store_get_text(&scan, "state");
@@ -90,9 +91,9 @@ run_new_id(void)
 }
 
 static char *
-slot_name_prefix(void)
+slot_name_prefix(Oid database)
 {
-	return psprintf("cdc_%u_", MyDatabaseId);
+	return psprintf("cdc_%u_", database);
 }
 
 /* The database and the run make the name unique. The pipeline's name is there for the DBA. */
@@ -101,24 +102,26 @@ run_slot_name(RunId id, const char *pipeline)
 {
 	char *name = palloc(NAMEDATALEN);
 
-	snprintf(name, NAMEDATALEN, "%s%llx_%s", slot_name_prefix(), (unsigned long long) id, pipeline);
+	snprintf(name, NAMEDATALEN, "%s%llx_%s", slot_name_prefix(MyDatabaseId),
+			 (unsigned long long) id, pipeline);
 	for (char *c = name; *c; c++)
 		*c = isalnum((unsigned char) *c) ? (char) pg_ascii_tolower(*c) : '_';
 	return name;
 }
 
-/* Is this a name that run_slot_name() gives in this database? */
-bool
-run_id_of_slot(const char *slot_name, RunId *id)
+/* Returns zero unless this is a name that run_slot_name() gives in that database. */
+RunId
+run_id_of_slot(const char *slot_name, Oid database)
 {
-	char *prefix = slot_name_prefix();
+	char *prefix = slot_name_prefix(database);
 	const char *digits = slot_name + strlen(prefix);
 	char *end;
+	RunId id;
 
 	if (strncmp(slot_name, prefix, strlen(prefix)) != 0)
-		return false;
-	*id = strtoll(digits, &end, 16);
-	return end - digits == ID_DIGITS && *end == '_';
+		return 0;
+	id = strtoll(digits, &end, 16);
+	return end - digits == ID_DIGITS && *end == '_' ? id : 0;
 }
 
 /*

@@ -13,8 +13,9 @@ typedef struct Run
 	RunId id;
 	char *pipeline;
 	char *slot_name;
-	char *from_slot;	/* whose position the slot is to begin at, or NULL */
-	bool slot_created;	/* from then on, a missing slot means lost changes */
+	char *from_slot;   /* whose position the slot is to begin at, or NULL */
+	bool slot_created; /* from then on, a missing slot means lost changes */
+	bool slot_lost;
 	XLogRecPtr left_at; /* the slot's position when it was paused or failed, or invalid */
 	TimestampTz started_at;
 	char *state;
@@ -28,7 +29,7 @@ extern Run *runs_find(List *runs, RunId id);
 
 extern RunId run_new_id(void);
 extern char *run_slot_name(RunId id, const char *pipeline);
-extern bool run_id_of_slot(const char *slot_name, RunId *id);
+extern RunId run_id_of_slot(const char *slot_name, Oid database);
 
 extern bool run_lock(RunId id, bool wait);
 

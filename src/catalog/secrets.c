@@ -31,21 +31,43 @@
 #define DIGEST_DIGITS 64
 #define MAX_SECRET_BYTES 65536
 
-static const char *const names[] = {
+const char *const secret_names[] = {
 	[SECRET_HASH_SALT] = "hash_salt",
 	[SECRET_ENCRYPTION_KEY] = "encryption_key",
+	[SECRET_SASL_PASSWORD] = "kafka.sasl.password",
+	[SECRET_TLS_KEY] = "kafka.ssl.key.pem",
+	[SECRET_TLS_KEY_PASSWORD] = "kafka.ssl.key.password",
 };
+
+static SecretKind
+find_kind(const char *name)
+{
+	SecretKind kind = 0;
+
+	while (kind < SECRET_KINDS && pg_strcasecmp(secret_names[kind], trim_spaces(name)) != 0)
+		kind++;
+	return kind;
+}
+
+bool
+secret_exists(const char *name)
+{
+	return find_kind(name) < SECRET_KINDS;
+}
 
 SecretKind
 secret_kind(const char *name)
 {
-	for (int kind = 0; kind < SECRET_KINDS; kind++)
-		if (pg_strcasecmp(names[kind], trim_spaces(name)) == 0)
-			return kind;
+	StringInfo known = makeStringInfo();
+
+	if (secret_exists(name))
+		return find_kind(name);
 
 	/* The name is not repeated, since it may be a value in the wrong place. */
+	for (int kind = 0; kind < SECRET_KINDS; kind++)
+		appendStringInfo(known, "%s%s", kind > 0 ? ", " : "", secret_names[kind]);
 	ereport(ERROR, errcode(ERRCODE_UNDEFINED_OBJECT), errmsg("unrecognized name of a secret"),
-			errhint("The secrets are hash_salt and encryption_key."));
+			errhint("The secrets are: %s.", known->data));
 }
 
 static char *
@@ -72,7 +94,7 @@ digest_of(const bytea *bytes)
 	return hex_of(DatumGetByteaPP(DirectFunctionCall1(sha256_bytea, PointerGetDatum(bytes))));
 }
 
-/* Returns NULL if the text is not a secret of this kind. A salt is its bytes, spaces and all. */
+/* Returns NULL if the text is not a secret of this kind. Most are their bytes, spaces and all. */
 static bytea *
 parse_value(SecretKind kind, const char *typed)
 {
@@ -80,7 +102,7 @@ parse_value(SecretKind kind, const char *typed)
 	bytea *key;
 	int room;
 
-	if (kind == SECRET_HASH_SALT)
+	if (kind != SECRET_ENCRYPTION_KEY)
 		return *typed && strlen(typed) <= MAX_SECRET_BYTES ? cstring_to_text(typed) : NULL;
 
 	base64 = trim_spaces(typed);
@@ -96,18 +118,20 @@ parse_value(SecretKind kind, const char *typed)
 static const char *
 describe_value(SecretKind kind)
 {
-	return kind == SECRET_HASH_SALT
-			   ? "A salt has 1 to 65536 bytes."
+	return kind == SECRET_HASH_SALT ? "A salt has 1 to 65536 bytes."
+		   : secret_is_credential(kind)
+			   ? "It must have 1 to 65536 bytes."
 			   : "A key is 32 bytes in base64, as cdc.generate_encryption_key() gives one.";
 }
 
-/* A file has one value on each line. Only keys can have more than one. */
+/* A file has one value on each line, unless it is PEM. Only encryption keys can be several. */
 static Secret
 read_file(SecretKind kind, const char *path)
 {
 	FILE *file = AllocateFile(path, "r");
 	char *contents = palloc0(MAX_SECRET_BYTES + 2);
 	Secret secret = {NIL, NULL};
+	const char *ends = kind == SECRET_TLS_KEY ? "" : "\r\n";
 	char *rest;
 
 	if (file == NULL || (fread(contents, 1, MAX_SECRET_BYTES + 1, file) == 0 && ferror(file)))
@@ -115,11 +139,11 @@ read_file(SecretKind kind, const char *path)
 	if (file)
 		FreeFile(file);
 
-	for (char *line = strtok_r(contents, "\r\n", &rest); line && !secret.trouble;
-		 line = strtok_r(NULL, "\r\n", &rest))
+	for (char *line = strtok_r(contents, ends, &rest); line && !secret.trouble;
+		 line = strtok_r(NULL, ends, &rest))
 		secret.values = lappend(secret.values, parse_value(kind, line));
 	if (!secret.trouble && (secret.values == NIL || list_member_ptr(secret.values, NULL) ||
-							(kind == SECRET_HASH_SALT && list_length(secret.values) > 1)))
+							(kind != SECRET_ENCRYPTION_KEY && list_length(secret.values) > 1)))
 		secret =
 			(Secret){NIL, psprintf("File \"%s\" does not hold one valid value on each line. %s",
 								   path, describe_value(kind))};
@@ -135,7 +159,7 @@ find_mapping(void)
 static char *
 option_name(const char *pipeline, SecretKind kind)
 {
-	return psprintf("%s/%s", pipeline, names[kind]);
+	return psprintf("%s/%s", pipeline, secret_names[kind]);
 }
 
 static List *
@@ -162,7 +186,7 @@ read_entry(SecretKind kind, const char *entry, bool in_use)
 
 	path = text_to_cstring(from_hex(entry + 1 + DIGEST_DIGITS));
 	secret = read_file(kind, path);
-	if (in_use && secret.values &&
+	if (in_use && secret.values && !secret_is_credential(kind) &&
 		strncmp(digest_of(linitial(secret.values)), entry + 1, DIGEST_DIGITS) != 0)
 		secret = (Secret){
 			NIL,
@@ -223,7 +247,8 @@ make_entry(SecretKind kind, const char *given, bool is_path, char **digest)
 	value = is_path ? (secret.values ? linitial(secret.values) : NULL)
 					: parse_value(kind, utf8_copy(given));
 	if (value == NULL)
-		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE), errmsg("invalid %s", names[kind]),
+		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg("invalid %s", secret_names[kind]),
 				errdetail("%s", secret.trouble ? secret.trouble : describe_value(kind)));
 
 	*digest = digest_of(value);
@@ -247,11 +272,11 @@ secret_store(const char *pipeline, SecretKind kind, const char *value, bool is_p
 	current = entries ? linitial(entries) : NULL;
 	if (entries && strcmp(current, entry) == 0)
 		return false;
-	if (entries && !rotate &&
+	if (entries && !rotate && !secret_is_credential(kind) &&
 		strncmp(*current == FILE_MARK ? current + 1 : digest_of(from_hex(current)), digest,
 				DIGEST_DIGITS) != 0)
 		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-				errmsg("pipeline \"%s\" already has another %s", pipeline, names[kind]),
+				errmsg("pipeline \"%s\" already has another %s", pipeline, secret_names[kind]),
 				errdetail("%s", kind == SECRET_HASH_SALT
 									? "A new salt changes every hash, also those in message keys."
 									: "Consumers need the new key before it is used."),

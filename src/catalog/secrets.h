@@ -10,8 +10,17 @@ typedef enum SecretKind
 {
 	SECRET_HASH_SALT,
 	SECRET_ENCRYPTION_KEY,
+
+	/* These and all after them are the shipper's. */
+	SECRET_SASL_PASSWORD,
+	SECRET_TLS_KEY,
+	SECRET_TLS_KEY_PASSWORD,
 	SECRET_KINDS
 } SecretKind;
+
+#define secret_is_credential(kind) ((kind) >= SECRET_SASL_PASSWORD)
+
+extern const char *const secret_names[SECRET_KINDS];
 
 typedef struct Secret
 {
@@ -19,6 +28,7 @@ typedef struct Secret
 	char *trouble; /* why a file that should hold it does not */
 } Secret;
 
+extern bool secret_exists(const char *name);
 extern SecretKind secret_kind(const char *name);
 extern Secret secret_load(const char *pipeline, SecretKind kind);
 extern bool secret_store(const char *pipeline, SecretKind kind, const char *value, bool is_path,

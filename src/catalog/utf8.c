@@ -104,3 +104,17 @@ utf8_copy(const char *text)
 
 	return pnstrdup(converted, length);
 }
+
+/* The other way, for an error message: clipped, and in ASCII unless the server has UTF-8. */
+char *
+utf8_for_message(const char *utf8, int max_bytes)
+{
+	int length = (int) strlen(utf8);
+	int kept = pg_encoding_mbcliplen(PG_UTF8, utf8, length, max_bytes);
+	char *text = psprintf("%.*s%s", kept, utf8, kept < length ? "..." : "");
+
+	for (char *c = text; *c && GetDatabaseEncoding() != PG_UTF8; c++)
+		if (IS_HIGHBIT_SET(*c))
+			*c = '?';
+	return text;
+}

@@ -7,6 +7,7 @@
 #define UTF16_LOW_SURROGATE(c) (0xDC00 | ((c) &0x3FF))
 
 extern const char *utf8_from_server(const char *text, int *length);
+extern char *utf8_for_message(const char *utf8, int max_bytes);
 extern char *utf8_copy(const char *text);
 
 #endif

@@ -30,6 +30,7 @@ struct Envelope
 	char *compressed_columns; /* a JSON array, or NULL */
 	SharedText topic;
 	SourceTable source;
+	TableLabel label;
 	Struct *row;
 	Struct *key; /* NULL without a key */
 
@@ -92,6 +93,7 @@ envelope_create(const Shape *shape, const Options *options, const char *topic)
 	bool order_matters = shape->append_only || (~options->skip & (SKIP_UPDATE | SKIP_DELETE)) != 0;
 	Bitmapset *compressed = NULL;
 
+	envelope->label = (TableLabel){shape->captured_as, shape->stored_name};
 	envelope->schemas = options->schemas;
 	envelope->flat = options->format == FORMAT_FLAT;
 	envelope->tombstones = options->tombstones;
@@ -296,6 +298,7 @@ envelope_emit(Envelope *envelope, const Change *change, Source *source, Sink *si
 					   .routing = envelope->routing,
 					   .append_only = envelope->append_only};
 
+	sink->table = envelope->label;
 	source_count(source, &envelope->source);
 	if (change->op == OP_TRUNCATE)
 	{

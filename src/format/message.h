@@ -20,6 +20,13 @@ typedef struct SharedText
 	Span place;
 } SharedText;
 
+/* Whose message it is. The name is NULL for one of no table. */
+typedef struct TableLabel
+{
+	Oid relid;
+	const char *name;
+} TableLabel;
+
 /*
  * Encoders write straight into the sink's buffer, and then hand over a Message whose spans
  * point there. A sink may empty the buffer only between one change and the next.
@@ -29,7 +36,8 @@ typedef struct Sink
 	StringInfoData buffer;
 	uint64 generation; /* not zero; raised whenever the buffer is emptied */
 	void (*emit)(struct Sink *sink, const Message *message);
-	int gzip_level; /* for whole values; zero is none */
+	TableLabel table; /* of the message that is being emitted */
+	int gzip_level;	  /* for whole values; zero is none */
 } Sink;
 
 extern void sink_init(Sink *sink, void (*emit)(Sink *sink, const Message *message));

@@ -133,6 +133,7 @@ outbox_route_emit(OutboxRoute *route, const Change *change, Source *source, Sink
 	char *document;
 	int start;
 
+	sink->table = (TableLabel){route->shape->captured_as, route->shape->stored_name};
 	source_count(source, &route->source);
 	message.key = write_field(route, &route->key, row, sink);
 	if (!route->options->outbox_expand_json)

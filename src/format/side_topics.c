@@ -1,4 +1,4 @@
-/* The messages that belong to no table: boundaries, logical messages and heartbeats. */
+/* The messages that belong to no table: boundaries, logical messages, heartbeats, dead letters. */
 #include "postgres.h"
 
 #include "catalog/pg_type.h"
@@ -57,17 +57,36 @@ static const char backfill_schema[] =
 			  SCHEMA_FIELD("string", false, "stale_before") ","
 			  SCHEMA_FIELD("int64", false, "rows") ","
 			  SCHEMA_FIELD("int64", false, "ts_ms"), false, "cdc_decoder.Backfill");
+static const char dead_letter_key_schema[] =
+	STRUCT_OF(SCHEMA_FIELD("string", false, "id"), false, "cdc_decoder.DeadLetterKey");
+static const char dead_letter_schema[] =
+	STRUCT_OF(SCHEMA_FIELD("string", false, "id") ","
+			  SCHEMA_FIELD("string", true, "table") ","
+			  SCHEMA_FIELD("string", true, "topic") ","
+			  SCHEMA_FIELD("string", true, "key") ","
+			  SCHEMA_FIELD("int64", false, "size") ","
+			  SCHEMA_FIELD("string", false, "reason"), false, "cdc_decoder.DeadLetter");
 /* clang-format on */
 
 static Message
-begin_message(const char *topic, XLogRecPtr commit_lsn, uint64 ordinal, EventPart part, Sink *sink)
+begin_message_as(const char *topic, const char *event, Sink *sink)
 {
 	Message message = {.topic = sink_write(sink, topic_sanitize(utf8_copy(topic)))};
 	int start = sink->buffer.len;
 
-	put_event_id_header(&sink->buffer, commit_lsn, ordinal, part);
+	sink->table = (TableLabel){0};
+	put_header(&sink->buffer, EVENT_ID_HEADER, event);
 	message.headers = sink_span_from(sink, start);
 	return message;
+}
+
+static Message
+begin_message(const char *topic, XLogRecPtr commit_lsn, uint64 ordinal, EventPart part, Sink *sink)
+{
+	char event[EVENT_ID_LENGTH + 1];
+
+	write_event_id(event, commit_lsn, ordinal, part);
+	return begin_message_as(topic, event, sink);
 }
 
 static MessagePart
@@ -193,6 +212,36 @@ emit_backfill_marker(const Options *options, const Source *source, uint64 ordina
 					 (long long) marker->rows, unix_millis(source->transaction->commit_time));
 	message.key = write_part(options, backfill_key_schema, psprintf("{%s}", table), sink);
 	message.value = write_part(options, backfill_schema, value->data, sink);
+	sink_emit(sink, &message);
+}
+
+static void
+put_member(StringInfo out, const char *name, const char *utf8)
+{
+	appendStringInfo(out, ",\"%s\":", name);
+	if (utf8)
+		json_put_utf8(out, utf8, (int) strlen(utf8));
+	else
+		put_text(out, "null");
+}
+
+void
+emit_dead_letter(const Options *options, const DeadLetter *letter, Sink *sink)
+{
+	Message message =
+		begin_message_as(psprintf("%s.dead_letter", options->topic_prefix), letter->event, sink);
+	char *id = psprintf("{\"id\":\"%s\"", letter->event);
+	StringInfo value = makeStringInfo();
+
+	put_text(value, id);
+	put_member(value, "table", letter->table.name ? utf8_copy(letter->table.name) : NULL);
+	put_member(value, "topic", letter->topic);
+	put_member(value, "key", letter->key);
+	appendStringInfo(value, ",\"size\":%lld", (long long) letter->size);
+	put_member(value, "reason", utf8_copy(letter->reason));
+	put_char(value, '}');
+	message.key = write_part(options, dead_letter_key_schema, psprintf("%s}", id), sink);
+	message.value = write_part(options, dead_letter_schema, put_end(value), sink);
 	sink_emit(sink, &message);
 }
 

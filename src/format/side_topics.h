@@ -28,6 +28,18 @@ typedef struct BackfillMarker
 	int64 rows;
 } BackfillMarker;
 
+/* What stands for an event that could not be delivered. It holds no values but the key's. */
+typedef struct DeadLetter
+{
+	const char *event;
+	TableLabel table;
+	const char *topic; /* NULL if there was no message */
+	const char *key;   /* JSON in UTF-8, or NULL */
+	int64 size;
+	const char *reason;
+} DeadLetter;
+
+extern void emit_dead_letter(const Options *options, const DeadLetter *letter, Sink *sink);
 extern void emit_transaction_begin(const Options *options, const Source *source, XLogRecPtr lsn,
 								   Sink *sink);
 extern void emit_transaction_end(const Options *options, const Source *source, XLogRecPtr lsn,

@@ -1,9 +1,13 @@
 /* Puts one change through its table's plan: filter, split, project, and on to the format. */
 #include "postgres.h"
 
+#include "access/detoast.h"
 #include "utils/datum.h"
 
+#include "format/json.h"
 #include "rules/apply.h"
+
+#define MAX_ROW_BYTES (256 * 1024 * 1024)
 
 static bool
 column_changed(const Shape *shape, int index, const Row *before, const Row *after)
@@ -41,11 +45,12 @@ is_needless_update(const TablePlan *plan, const Change *change)
 
 /* Of the new row's unavailable columns, those for which a placeholder will not do. */
 Bitmapset *
-plan_columns_to_fill(const TablePlan *plan, const Change *change, bool all)
+plan_columns_to_fill(const TablePlan *plan, const Change *change)
 {
 	/* A history's row stands alone. So does one that is new to consumers, by key or by filter. */
-	all = all || plan->options->toast == TOAST_FILL || plan->options->history ||
-		  (plan->filter && change->before) || key_changed(plan->shape, change);
+	bool all = change->evades_backfill || plan->options->toast == TOAST_FILL ||
+			   plan->options->history || (plan->filter && change->before) ||
+			   key_changed(plan->shape, change);
 
 	return bms_intersect(change->after->unavailable,
 						 all ? plan->published : plan->lacks_placeholder);
@@ -143,9 +148,58 @@ split(const TablePlan *plan, const Change *change, Change *parts)
 	return count;
 }
 
-/* Leaks into the current memory context. */
-void
-plan_apply(const TablePlan *plan, const Change *change, const Outlet *outlet)
+/* The key as JSON with each value's text, for a row that cannot be encoded. A hashed one is null.
+ */
+char *
+plan_describe_key(const TablePlan *plan, const Row *row)
+{
+	const Shape *shape = plan->shape;
+	StringInfo out = makeStringInfo();
+
+	for (int k = 0; k < shape->nkeys; k++)
+	{
+		int index = shape->keys[k];
+		const Column *column = &shape->columns[index];
+
+		appendStringInfo(out, "%c%s:", k == 0 ? '{' : ',', json_quote(column->name));
+		if (row->isnull[index] || plan->verdicts[index].rule != RULE_PLAIN)
+			put_text(out, "null");
+		else
+			encode_as_text(out, row->values[index],
+						   encoder_create(column->type, column->typmod, plan->options, true));
+	}
+	put_char(out, '}');
+	return shape->nkeys > 0 ? put_end(out) : NULL;
+}
+
+/* Of the columns that are sent, uncompressed. */
+int64
+plan_row_bytes(const TablePlan *plan, const Row *row)
+{
+	int64 bytes = 0;
+
+	for (int i = bms_next_member(plan->published, -1); i >= 0;
+		 i = bms_next_member(plan->published, i))
+		if (!row->isnull[i])
+			bytes += plan->shape->columns[i].length == -1
+						 ? (int64) toast_raw_datum_size(row->values[i])
+						 : plan->shape->columns[i].length;
+	return bytes;
+}
+
+/* Before anything is read or encoded, which would take several times as much memory. */
+static void
+check_size(const TablePlan *plan, const Row *row)
+{
+	if (row && row->may_be_large && plan_row_bytes(plan, row) > MAX_ROW_BYTES)
+		ereport(ERROR, errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
+				errmsg("a row of table %s is larger than %dMB", plan->shape->stored_name,
+					   MAX_ROW_BYTES >> 20),
+				errhint("Exclude the large column."));
+}
+
+static void
+publish(const TablePlan *plan, const Change *change, const Outlet *outlet)
 {
 	Change parts[2];
 	int count = split(plan, change, parts);
@@ -156,4 +210,44 @@ plan_apply(const TablePlan *plan, const Change *change, const Outlet *outlet)
 			publish_current(plan, &parts[i], outlet);
 	for (int i = 0; i < count && plan->history.envelope; i++)
 		publish_history(plan, parts[i], outlet);
+
+	if (change->evades_backfill && (count == 0 || plan_skips(plan->options, OP_UPDATE)) &&
+		(plan->filter == NULL || row_filter_passes(plan->filter, change->after)))
+		publish_current(plan,
+						&(Change){.op = OP_READ,
+								  .after = change->after,
+								  .lsn = change->lsn,
+								  .ordinal = change->ordinal},
+						outlet);
+}
+
+typedef struct Attempt
+{
+	const Change *change;
+	const Outlet *outlet;
+} Attempt;
+
+static void
+tell_guard(void *arg)
+{
+	const Attempt *attempt = arg;
+
+	if (attempt->outlet->guard && error_would_recur(geterrcode()))
+		attempt->outlet->guard->failed(attempt->change, attempt->outlet);
+}
+
+/* Leaks into the current memory context. */
+void
+plan_apply(const TablePlan *plan, const Change *change, const Outlet *outlet)
+{
+	Attempt attempt = {change, outlet};
+	ErrorContextCallback context = {error_context_stack, tell_guard, &attempt};
+
+	if (outlet->guard && outlet->guard->admits && !outlet->guard->admits(plan, change, outlet))
+		return;
+	error_context_stack = &context;
+	check_size(plan, change->before);
+	check_size(plan, change->after);
+	publish(plan, change, outlet);
+	error_context_stack = context.previous;
 }

@@ -184,18 +184,22 @@ lookalike_problem(const Pipeline *pipeline, const Shape *shape, const ColumnVerd
 
 	for (int i = 0; i < shape->ncolumns; i++)
 		foreach (cell, pipeline->protected_names)
-			if (!rule_protects(verdicts[i].rule) &&
-				pg_strcasecmp(shape->columns[i].name, lfirst(cell)) == 0)
-			{
-				Problem *problem = problem_create(
-					true,
-					psprintf("Its column \"%s\" is named like one that the pipeline protects.",
-							 shape->columns[i].name),
-					"Add the table with cdc.add_table(), with the rules that it needs.");
+		{
+			const ProtectedName *protected = lfirst(cell);
+			Problem *problem;
 
-				problem->awaits_adding = true;
-				return problem;
-			}
+			if (rule_protects(verdicts[i].rule) ||
+				pg_strcasecmp(shape->columns[i].name, protected->name) != 0 ||
+				(OidIsValid(protected->only_in) && protected->only_in != shape->relid))
+				continue;
+			problem = problem_create(
+				true,
+				psprintf("Its column \"%s\" %s named like one that the pipeline protects.",
+						 shape->columns[i].name, OidIsValid(protected->only_in) ? "was" : "is"),
+				"Add the table with cdc.add_table(), with the rules that it needs.");
+			problem->awaits_adding = true;
+			return problem;
+		}
 	return NULL;
 }
 

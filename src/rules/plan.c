@@ -153,16 +153,21 @@ plan_examine(const Pipeline *pipeline, const PipelineTable *rule, Relation table
 	const Options *options = rule->options;
 	TablePlan *plan = palloc0(sizeof(TablePlan));
 	Problem *problem;
+	Shape *shape;
 
 	plan->options = options;
-	plan->shape = shape_build(table, stored, options->key_columns);
+	plan->shape = shape = shape_build(table, stored, options->key_columns);
+	shape->captured_as = rule->relid;
 	plan->verdicts = column_rules_resolve(pipeline, RelationGetRelid(stored), plan->shape, options);
 
 	problem = column_rules_problem(pipeline, rule, plan->shape, plan->verdicts);
 	if (!problem)
 		problem = options_problem(plan->shape, options, RelationGetRelid(stored) != rule->relid);
 	if (!problem && options->row_filter)
-		plan->filter = row_filter_create(plan->shape, options->row_filter, "row_filter", &problem);
+		plan->filter = row_filter_create(
+			plan->shape,
+			(Condition){options->row_filter, "row_filter", options->row_filter_role, NULL},
+			&problem);
 	if (!problem)
 		problem = add_projection(plan, pipeline, false);
 	if (!problem && options->history)

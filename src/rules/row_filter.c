@@ -3,6 +3,7 @@
  *
  * It runs during decoding, where no table can be read and the answer must be the same on replay. So
  * it may call only immutable functions, and of those only the server's own and ones written in C.
+ * It has the rights of its author.
  */
 #include "postgres.h"
 
@@ -20,7 +21,9 @@
 #include "parser/parse_collate.h"
 #include "parser/parse_expr.h"
 #include "parser/parser.h"
+#include "pgtime.h"
 #include "utils/builtins.h"
+#include "utils/fmgroids.h"
 #include "utils/guc.h"
 #include "utils/lsyscache.h"
 #include "utils/resowner.h"
@@ -28,10 +31,16 @@
 
 #include "format/settings.h"
 #include "rules/row_filter.h"
+#include "catalog/identity.h"
+
+/* No role has this OID, so it has the rights of PUBLIC. */
+#define NOBODY (FirstNormalObjectId - 1)
 
 struct RowFilter
 {
 	const Shape *shape;
+	Oid author;
+	pg_tz *time_zone;
 	Bitmapset *columns;
 	ExprState *expression;
 	ExprContext *context; /* its parameters are the columns */
@@ -119,6 +128,30 @@ runs_users_code(Node *node, void *context)
 			expression_tree_walker(node, runs_users_code, context));
 }
 
+/* Such as a comparison of a timestamp and a timestamptz. */
+static bool
+depends_on_more_than_time_zone(Oid function, void *context)
+{
+	Oid *types;
+	int count;
+	bool of_times = false;
+
+	if (func_volatile(function) != PROVOLATILE_STABLE || function >= FirstNormalObjectId)
+		return func_volatile(function) != PROVOLATILE_IMMUTABLE;
+	get_func_signature(function, &types, &count);
+	for (int i = 0; i < count; i++)
+		of_times |= TypeCategory(types[i]) == TYPCATEGORY_DATETIME;
+	return !of_times || function == F_AGE_TIMESTAMP || function == F_AGE_TIMESTAMPTZ;
+}
+
+static bool
+is_mutable_in_one_zone(Node *node, void *context)
+{
+	return node && (IsA(node, SQLValueFunction) ||
+					check_functions_in_node(node, depends_on_more_than_time_zone, NULL) ||
+					expression_tree_walker(node, is_mutable_in_one_zone, context));
+}
+
 /* The parser has turned a literal such as 'now' into a constant, so only its text can tell. */
 static bool
 names_a_moving_time(Node *node, void *condition)
@@ -147,8 +180,8 @@ names_a_moving_time(Node *node, void *condition)
 }
 
 /* The operators of a type such as citext are in its schema. Without it, text's would apply. */
-static void
-search_schemas_of_types(const Shape *shape)
+void
+row_filter_set_search_path(const Shape *shape)
 {
 	StringInfo path = makeStringInfo();
 
@@ -171,7 +204,7 @@ compile(RowFilter *filter, const char *condition)
 	int level = NewGUCNestLevel();
 	Node *node;
 
-	search_schemas_of_types(filter->shape);
+	row_filter_set_search_path(filter->shape);
 	parser->p_sourcetext = condition;
 	parser->p_pre_columnref_hook = resolve_column;
 	parser->p_ref_hook_state = filter;
@@ -186,7 +219,7 @@ compile(RowFilter *filter, const char *condition)
 	if (names_a_moving_time(node, unconstify(char *, condition)))
 		refuse("it names a time that moves, such as 'now'");
 	node = (Node *) expression_planner((Expr *) node);
-	if (contain_mutable_functions(node))
+	if (filter->time_zone ? is_mutable_in_one_zone(node, NULL) : contain_mutable_functions(node))
 		refuse("it is not immutable, as when it depends on the clock or the time zone");
 
 	filter->expression = ExecInitExpr((Expr *) node, NULL);
@@ -197,9 +230,9 @@ compile(RowFilter *filter, const char *condition)
 			(ParamExternData){.isnull = true, .ptype = filter->shape->columns[i].type};
 }
 
-/* Returns NULL if the condition does not suit the table, and a problem that names its role. */
+/* Returns NULL, and sets the problem, if the condition does not suit the table. */
 RowFilter *
-row_filter_create(const Shape *shape, const char *condition, const char *role, Problem **problem)
+row_filter_create(const Shape *shape, Condition condition, Problem **problem)
 {
 	RowFilter *filter = palloc0(sizeof(RowFilter));
 	MemoryContext memory = CurrentMemoryContext;
@@ -207,12 +240,17 @@ row_filter_create(const Shape *shape, const char *condition, const char *role, P
 	ErrorData *volatile error = NULL;
 
 	filter->shape = shape;
+	filter->author = OidIsValid(condition.author) ? condition.author : NOBODY;
+	filter->time_zone = condition.time_zone ? pg_tzset(condition.time_zone) : NULL;
 	settings_pin();
 	BeginInternalSubTransaction(NULL);
 	MemoryContextSwitchTo(memory);
 	PG_TRY();
 	{
-		compile(filter, condition);
+		Identity outer = identity_assume(filter->author);
+
+		compile(filter, condition.text);
+		identity_restore(outer);
 		ReleaseCurrentSubTransaction();
 	}
 	PG_CATCH();
@@ -230,8 +268,9 @@ row_filter_create(const Shape *shape, const char *condition, const char *role, P
 		return filter;
 	if (!error_would_recur(error->sqlerrcode))
 		ReThrowError(error);
-	*problem = problem_create(true, psprintf("Its %s cannot be used: %s.", role, error->message),
-							  "Give one immutable condition on the table's columns.");
+	*problem = problem_create(
+		true, psprintf("Its %s cannot be used: %s.", condition.called, error->message),
+		"Give one immutable condition on the table's columns.");
 	return NULL;
 }
 
@@ -248,6 +287,8 @@ row_filter_passes(RowFilter *filter, const Row *row)
 	ParamExternData *parameters = filter->context->ecxt_param_list_info->params;
 	MemoryContext memory = CurrentMemoryContext;
 	volatile bool passes = false;
+	pg_tz *outer_zone = session_timezone;
+	Identity outer = identity_assume(filter->author);
 
 	for (int i = bms_next_member(filter->columns, -1); i >= 0;
 		 i = bms_next_member(filter->columns, i))
@@ -260,12 +301,15 @@ row_filter_passes(RowFilter *filter, const Row *row)
 	{
 		bool isnull;
 
+		session_timezone = filter->time_zone ? filter->time_zone : outer_zone;
 		passes =
 			DatumGetBool(ExecEvalExpr(filter->expression, filter->context, &isnull)) && !isnull;
 	}
 	PG_CATCH();
 	{
 		int code = geterrcode();
+
+		session_timezone = outer_zone;
 
 		/* The server's own message could quote a protected value. */
 		if (!error_would_recur(code))
@@ -278,5 +322,7 @@ row_filter_passes(RowFilter *filter, const Row *row)
 				errhint("Give a condition that works for every row."));
 	}
 	PG_END_TRY();
+	session_timezone = outer_zone;
+	identity_restore(outer);
 	return passes;
 }

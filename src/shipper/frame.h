@@ -25,19 +25,24 @@ typedef enum FrameType
 	/* To the shipper. The first two keep their numbers, so that any two versions can disagree. */
 	FRAME_HELLO = 1, /* pairs: "version", "address", and the shipper's options */
 
-	/* From the shipper, which then exits. Pairs: "message"; perhaps "hint", "event", "lasting". */
+	/*
+	 * From the shipper, which then exits. Pairs: "message"; perhaps "hint" and "lasting"; and for
+	 * one message that was refused, its "event", "print" and "size".
+	 */
 	FRAME_FAILED = 2,
 
 	/* To the shipper. */
 	FRAME_BATCH,		 /* the bytes that spans point into, the Messages, and a BatchTrailer */
 	FRAME_BATCH_IN_RING, /* the Span where all that lies, until it is acknowledged */
-	FRAME_CHECK,		 /* empty; asks for a FRAME_REPLY */
+	FRAME_CHECK,	 /* pairs: a "topic" for each that is to be looked at; asks for FRAME_REPLYs */
+	FRAME_TAKE_OVER, /* empty; shuts any earlier worker out, and asks for a FRAME_CHECKPOINT */
 
 	/* From the shipper. */
-	FRAME_READY,   /* the Checkpoint that the destination holds; all zero if it holds none */
-	FRAME_STORED,  /* a uint32: so many more batches, in the order sent, are durably stored */
-	FRAME_TROUBLE, /* pairs: "message" says why delivery is held up; none once that is over */
-	FRAME_REPLY,   /* pairs: "detail"; "problem" instead if the check failed */
+	FRAME_READY,	  /* the destination's Abilities */
+	FRAME_CHECKPOINT, /* the Checkpoint that the destination holds; all zero if it holds none */
+	FRAME_STORED,	  /* a uint32: so many more batches, in the order sent, are durably stored */
+	FRAME_TROUBLE,	  /* pairs: "message" says why delivery is held up; none once that is over */
+	FRAME_REPLY,	  /* pairs: "item", "detail" and perhaps "fix". An empty one is the last. */
 } FrameType;
 
 typedef struct FrameHeader
@@ -58,7 +63,19 @@ typedef struct Checkpoint
 	/* So are the first "ordinal" changes of the one that commits at this position, if any. */
 	uint64_t commit_lsn;
 	uint64_t ordinal;
+
+	/* So are the chunks that backfills read at this position, and before. */
+	uint64_t chunk_lsn;
+	uint64_t timeline;
 } Checkpoint;
+
+typedef struct Abilities
+{
+	uint64_t max_message_bytes;
+
+	/* A batch then counts only once one that commits is stored, with its checkpoint. */
+	uint64_t has_transactions;
+} Abilities;
 
 /* Counted from the end of the FrameHeader. */
 typedef struct Span
@@ -98,13 +115,32 @@ typedef struct Message
 typedef struct BatchTrailer
 {
 	Checkpoint checkpoint; /* reached once this batch and all before it are stored */
-	uint64_t nmessages;
+	uint32_t nmessages;
+	uint32_t commits;
 } BatchTrailer;
 
 static inline uint32_t
 message_part_length(const MessagePart *part)
 {
 	return part->prefix.length + part->body.length;
+}
+
+static inline uint64_t
+message_size(const Message *message)
+{
+	return (uint64_t) (message->key.present ? message_part_length(&message->key) : 0) +
+		   message_part_length(&message->value);
+}
+
+/* FNV-1a. Of a topic and then a key, it tells a message that comes again under another id. */
+#define PRINT_START UINT64_C(0xCBF29CE484222325)
+
+static inline uint64_t
+print_add(uint64_t print, const char *bytes, size_t length)
+{
+	for (size_t i = 0; i < length; i++)
+		print = (print ^ (uint8_t) bytes[i]) * UINT64_C(0x100000001B3);
+	return print;
 }
 
 /* Steps over one pair. Returns false at the end, or at a pair that is cut short. */

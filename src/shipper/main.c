@@ -18,6 +18,7 @@
 #include <unistd.h>
 
 #include "shipper/shipper.h"
+#include "shipper/checkpoint.h"
 
 #define WORKER STDIN_FILENO
 #define REPEAT_MS 2000
@@ -129,7 +130,12 @@ shipper_fail(Failure failure, const char *message)
 	acknowledge();
 	reply_add_pair(&reply, "message", message);
 	reply_add_pair(&reply, "hint", failure.hint);
-	reply_add_pair(&reply, "event", failure.event);
+	if (failure.event)
+	{
+		reply_add_pair(&reply, "event", failure.event);
+		reply_add_pair(&reply, "print", shipper_format("%lld", (long long) failure.print));
+		reply_add_pair(&reply, "size", shipper_format("%zu", failure.size));
+	}
 	reply_add_pair(&reply, "lasting", failure.lasting ? "true" : NULL);
 	reply_send(&reply);
 	_exit(EXIT_FAILURE);
@@ -144,7 +150,7 @@ shipper_trouble(const char *message)
 
 	/* The worker takes a long silence for a hang. */
 	if (strcmp(message ? message : "", current) != 0 ||
-		(oldest_batch && now - told_at >= REPEAT_MS))
+		((oldest_batch || message) && now - told_at >= REPEAT_MS))
 	{
 		Reply reply = {.header.type = FRAME_TROUBLE};
 
@@ -249,7 +255,6 @@ take_batch(char *payload, size_t length, void *allocated)
 					 .data = payload,
 					 .messages = (const Message *) (payload + length),
 					 .nmessages = trailer.nmessages,
-					 .checkpoint = trailer.checkpoint,
 					 .pending = 1};
 	for (size_t i = 0; i < batch->nmessages; i++)
 		require(message_within(&batch->messages[i], length));
@@ -260,17 +265,35 @@ take_batch(char *payload, size_t length, void *allocated)
 		oldest_batch = batch;
 	newest_batch = batch;
 	destination_send(batch);
+	if (trailer.commits)
+		destination_commit(checkpoint_format(&trailer.checkpoint));
 	batch->pending--;
 }
 
-static void
-answer_check(void)
+void
+shipper_report(const char *item, const char *detail, const char *fix)
 {
 	Reply reply = {.header.type = FRAME_REPLY};
-	const char *detail;
-	bool passed = destination_check(&detail);
 
-	reply_add_pair(&reply, passed ? "detail" : "problem", detail);
+	reply_add_pair(&reply, "item", item);
+	reply_add_pair(&reply, "detail", detail);
+	reply_add_pair(&reply, "fix", fix);
+	reply_send(&reply);
+}
+
+static void
+take_over(void)
+{
+	Reply reply = {.header.type = FRAME_CHECKPOINT};
+	const char *stored = destination_take_over();
+	Checkpoint checkpoint = {0};
+
+	if (stored && !checkpoint_parse(stored, &checkpoint))
+		shipper_fail(
+			(Failure){.lasting = true, .hint = "It may be that of a later version of cdc_decoder."},
+			"the checkpoint in the destination cannot be read");
+	shipper_trouble(NULL);
+	reply_add(&reply, &checkpoint, sizeof(checkpoint));
 	reply_send(&reply);
 }
 
@@ -299,11 +322,17 @@ serve_worker(void)
 		take_batch(payload, header.length, payload);
 		return;
 	}
-	require(header.type == FRAME_BATCH_IN_RING || header.type == FRAME_CHECK);
+
 	if (header.type == FRAME_BATCH_IN_RING)
 		take_batch_in_ring(payload, header.length);
+	else if (header.type == FRAME_TAKE_OVER)
+		take_over();
 	else
-		answer_check();
+	{
+		require(header.type == FRAME_CHECK);
+		destination_check((Settings){payload, header.length});
+		shipper_report(NULL, NULL, NULL);
+	}
 	free(payload);
 }
 
@@ -313,7 +342,7 @@ shake_hands(void)
 {
 	static Settings settings;
 	Reply reply = {.header.type = FRAME_READY};
-	Checkpoint none = {0};
+	Abilities abilities = {0};
 	FrameHeader header;
 	const char *version;
 	int descriptor;
@@ -327,8 +356,8 @@ shake_hands(void)
 					 shipper_format("the shipper has version %s, but the server has loaded %s",
 									CDC_VERSION, version));
 
-	descriptor = destination_open(settings);
-	reply_add(&reply, &none, sizeof(none));
+	descriptor = destination_open(settings, &abilities);
+	reply_add(&reply, &abilities, sizeof(abilities));
 	reply_send(&reply);
 	return descriptor;
 }

@@ -15,7 +15,6 @@ typedef struct Batch
 {
 	struct Batch *next;
 	void *allocated;
-	Checkpoint checkpoint;
 
 	/* The spans point into the data, which may be read-only. */
 	char *data;
@@ -44,23 +43,38 @@ typedef struct Settings
 typedef struct Failure
 {
 	bool lasting; /* trying again would fail the same way */
-	const char *event;
 	const char *hint;
+
+	/* If the fault is one message's alone. */
+	const char *event;
+	uint64_t print;
+	size_t size;
 } Failure;
 
 /* Provided by the destination. */
 
 /* Returns a descriptor that becomes readable when destination_serve() has work. */
-extern int destination_open(Settings settings);
+extern int destination_open(Settings settings, Abilities *abilities);
 extern void destination_send(Batch *batch);
+
+/*
+ * For one that has transactions. The first voids what an earlier shipper has not committed, shuts
+ * that one out, and returns the text of the last checkpoint, or NULL. Both may wait.
+ */
+extern const char *destination_take_over(void);
+extern void destination_commit(const char *checkpoint);
 
 /* Returns the most milliseconds until it wants to be called again, or -1. */
 extern int destination_serve(void);
-extern bool destination_check(const char **detail);
+/* Calls shipper_report() for each finding. */
+extern void destination_check(Settings topics);
 
 /* Provided by the main loop. */
 
 extern void shipper_fail(Failure failure, const char *message) __attribute__((noreturn));
+
+/* A row of cdc.check(). It has a fix if, and only if, something is wrong. */
+extern void shipper_report(const char *item, const char *detail, const char *fix);
 
 /* Tells why delivery is held up, or with NULL that it no longer is. Call it while waiting. */
 extern void shipper_trouble(const char *message);

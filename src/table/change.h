@@ -39,6 +39,9 @@ typedef struct Row
 	/* An old row of which the WAL holds only the replica identity. */
 	bool identity_only;
 
+	/* Its tuple was larger than a page, or had values out of line. */
+	bool may_be_large;
+
 	/* In place of the values, in a row that is held back; see format/encoded_row.h. */
 	struct EncodedValue *encoded;
 	int nencoded;
@@ -76,7 +79,11 @@ typedef struct Change
 	/* For the delete and the insert that stand for a change of key: the other half's row. */
 	const Row *rekeyed;
 
+	/* An update that may take its row out of a backfill's way. If it is not sent, the row is. */
+	bool evades_backfill;
+
 	XLogRecPtr lsn;
+	uint64 address; /* of a row that was read: tells it from most others */
 	uint64 ordinal; /* within the transaction, from 1, counted before any filter */
 	EventPart part;
 } Change;

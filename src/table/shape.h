@@ -30,6 +30,7 @@ typedef struct Column
 typedef struct Shape
 {
 	Oid relid;
+	Oid captured_as; /* the table whose rule covers it: itself, or an ancestor */
 	char *schema_name;
 	char *table_name;
 	bool append_only; /* a later row does not replace an earlier one of the same key */

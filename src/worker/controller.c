@@ -8,6 +8,7 @@
 #include "access/xact.h"
 #include "miscadmin.h"
 #include "storage/ipc.h"
+#include "utils/guc.h"
 #include "utils/memutils.h"
 
 #include "catalog/store.h"
@@ -19,6 +20,7 @@
 #include "worker/shared.h"
 #include "worker/slot.h"
 #include "worker/worker.h"
+#include "catalog/pipeline.h"
 
 #define RETRY_MS 200
 
@@ -28,8 +30,19 @@ typedef struct Supervised
 	Child child;
 } Supervised;
 
+static bool may_publish = true;
 static ControllerSeat *seat = NULL;
 static List *supervised = NIL;
+
+void
+controller_define_settings(void)
+{
+	DefineCustomBoolVariable(EXTENSION_NAME ".publish",
+							 "Lets pipelines send to their destinations.",
+							 "Turn it off on a copy of a production server.", &may_publish, true,
+							 PGC_SIGHUP, 0, NULL, NULL, NULL);
+	MarkGUCPrefixReserved(EXTENSION_NAME);
+}
 
 BackgroundWorker
 controller_describe(Oid database)
@@ -110,7 +123,7 @@ is_owned(const RunSlot *slot, List *runs)
 static bool
 drop_orphaned_slots(List *runs)
 {
-	List *slots = slots_of_runs();
+	List *slots = slots_of_runs(MyDatabaseId);
 	ListCell *cell;
 	bool settled = true;
 
@@ -162,7 +175,7 @@ dismiss_unwanted_workers(List *runs)
 		Supervised *entry = lfirst(cell);
 		Run *run = runs_find(runs, entry->run);
 
-		if (run && run->active)
+		if (run && run->active && may_publish)
 			continue;
 		if (child_is_running(&entry->child))
 		{
@@ -265,7 +278,9 @@ tend_run(const Run *run, long *timeout_ms)
 	settle_notes(run->id);
 
 	/* A worker can outlive the controller that started it. */
-	if (running || seen.worker_pid != 0)
+	if (!may_publish)
+		worker_ask_to_stop(run->id);
+	if (running || seen.worker_pid != 0 || !may_publish)
 		return;
 	if (seen.outcome != OUTCOME_RETRY)
 	{
@@ -281,12 +296,34 @@ tend_run(const Run *run, long *timeout_ms)
 
 	worker = worker_describe(run);
 	if (child_start(child, &worker, timeout_ms) == CHILD_NO_SLOT)
-	{
-		Progress *progress = progress_lock(run->id);
+		progress_report(run->id, NO_WORKER_SLOT_MESSAGE);
+}
 
-		progress_set_error(progress, NO_WORKER_SLOT_MESSAGE, NULL);
-		progress_unlock(progress);
-	}
+/* For the launcher, which cannot read it. */
+static void
+publish_wal_budget(const Run *run)
+{
+	uint64 megabytes = pipeline_load_part(run->pipeline, NIL)->options->max_retained_wal;
+	Progress *progress = progress_lock(run->id);
+
+	progress->wal_budget = megabytes << 20;
+	progress_unlock(progress);
+}
+
+/* Returns the error of a run whose slot is lost, unless it has a worker to find that out. */
+static char *
+find_loss(const Run *run)
+{
+	Progress seen = progress_read(run->id);
+	const char *what;
+
+	if (run->ended || run->slot_lost)
+		return NULL;
+	if (seen.slot_given_up)
+		return psprintf(SLOT_LOST_MESSAGE ". %s " SLOT_LOST_HINT, run->slot_name, "was given up",
+						seen.wal_warning);
+	what = run->active || !run->slot_created ? NULL : slot_fate(run->id);
+	return what ? psprintf(SLOT_LOST_MESSAGE ". " SLOT_LOST_HINT, run->slot_name, what) : NULL;
 }
 
 /* Returns whether there is still work for a controller. */
@@ -312,8 +349,17 @@ tend_all(MemoryContext memory, bool reconfigured, long *timeout_ms)
 	foreach (cell, runs)
 	{
 		const Run *run = lfirst(cell);
+		char *loss = find_loss(run);
 
-		if (run->active)
+		if (reconfigured && !run->ended)
+			publish_wal_budget(run);
+		if (loss)
+		{
+			records_write_loss(run->id, loss);
+			needed = true;
+			retry_soon(timeout_ms);
+		}
+		else if (run->active)
 			tend_run(run, timeout_ms);
 		else if (!tend_stopped_run(run))
 		{
@@ -335,7 +381,7 @@ void
 cdc_controller_main(Datum database)
 {
 	MemoryContext memory;
-	uint64 changes_tended = 0;
+	uint64 changes_tended = PG_UINT64_MAX;
 
 	process_begin(DatumGetObjectId(database));
 	if (!sit_down())

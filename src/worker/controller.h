@@ -4,6 +4,7 @@
 
 #include "postmaster/bgworker.h"
 
+extern void controller_define_settings(void);
 extern BackgroundWorker controller_describe(Oid database);
 extern PGDLLEXPORT void cdc_controller_main(Datum database);
 

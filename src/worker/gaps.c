@@ -1,16 +1,13 @@
 /* Has the controller record what a destination lacks, and ask for the backfill that mends it. */
 #include "postgres.h"
 
+#include "utils/memutils.h"
 #include "utils/rel.h"
 
 #include "backfill/scan.h"
-#include "backfill/vantage.h"
 #include "worker/gaps.h"
 #include "worker/notes.h"
-#include "worker/shared.h"
 #include "worker/turns.h"
-
-#define CONTROLLER_PATIENCE_MS 1000
 
 /* Each costs a commit. Beyond these, the whole relation is read again. */
 #define MAX_KEYS 32
@@ -33,11 +30,7 @@ gaps_record(const Gap *gap)
 
 	placed.at = wal->EndRecPtr;
 	notes_post(run_id, note_of_gap(&placed));
-	while (!notes_await(run_id, CONTROLLER_PATIENCE_MS))
-	{
-		vantage_abandon();
-		shared_wake_controller();
-	}
+	notes_settle(run_id);
 }
 
 /* One of a kind is enough for a relation until a backfill may have made up for it. */
@@ -65,4 +58,25 @@ gaps_record_of_change(CapturedRelation *relation, GapKind kind, Relation stored,
 	if (!gap_is_mended_by_itself(&gap))
 		gap_warn(relation->plan->shape->stored_name, kind);
 	gaps_record(&gap);
+}
+
+/* Likewise, one is enough for a table. */
+void
+gaps_record_of_refusal(TableLabel table)
+{
+	static List *noted = NIL;
+	static uint64 noted_in = 0;
+	MemoryContext outer;
+
+	if (noted_in != turns_taken())
+		noted = list_delete_first_n(noted, list_length(noted));
+	noted_in = turns_taken();
+	if (list_member_oid(noted, table.relid))
+		return;
+
+	outer = MemoryContextSwitchTo(TopMemoryContext);
+	noted = lappend_oid(noted, table.relid);
+	MemoryContextSwitchTo(outer);
+	gap_warn(table.name, GAP_UNDELIVERED);
+	gaps_record(&(Gap){.kind = GAP_UNDELIVERED, .table = table.relid});
 }

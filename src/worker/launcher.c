@@ -1,5 +1,6 @@
 /*
- * The one process that the postmaster starts for us. It starts a controller where one is wanted.
+ * The one process that the postmaster starts for us. It starts a controller where one is wanted,
+ * and watches the WAL.
  *
  * It cannot look into a database, so when it starts it sends a controller to each in turn. One
  * that finds nothing to run leaves again.
@@ -17,6 +18,7 @@
 #include "worker/launcher.h"
 #include "worker/process.h"
 #include "worker/shared.h"
+#include "worker/wal_watch.h"
 
 #define RESTART_SECONDS 1
 
@@ -151,6 +153,18 @@ tend_seat(ControllerSeat *seat, Child *child, long *timeout_ms)
 }
 
 static void
+call_controllers(List *wanted)
+{
+	List *databases = wanted ? list_databases() : NIL;
+	ListCell *cell;
+
+	foreach (cell, wanted)
+		if (list_member_oid(databases, lfirst_oid(cell)))
+			shared_call_controller(lfirst_oid(cell));
+	list_free(databases);
+}
+
+static void
 set_launcher_latch(int code, Datum latch)
 {
 	LWLockAcquire(shared->lock, LW_EXCLUSIVE);
@@ -171,8 +185,9 @@ cdc_launcher_main(Datum arg)
 
 	for (;;)
 	{
-		long timeout_ms = -1;
+		long timeout_ms = WAL_WATCH_INTERVAL_MS;
 
+		call_controllers(wal_watch());
 		plan_next_visit();
 		for (int i = 0; i < max_worker_processes; i++)
 			tend_seat(&shared->seats[i], &children[i], &timeout_ms);

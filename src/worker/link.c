@@ -12,24 +12,36 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "access/xlog.h"
 #include "commands/defrem.h"
 #include "miscadmin.h"
 #include "storage/fd.h"
 #include "storage/latch.h"
 #include "utils/timestamp.h"
-#include "utils/wait_event.h"
+#include "utils/builtins.h"
 
 #include "worker/link.h"
+#include "compat.h"
 
 #define SEND_BUFFER_BYTES (1024 * 1024)
 #define READ_BYTES 8192
 #define ANSWER_TIMEOUT_MS 30000
 
-static void
-add_pair(StringInfo pairs, const char *name, const char *value)
+void
+pairs_add(StringInfo pairs, const char *name, const char *value)
 {
 	appendBinaryStringInfo(pairs, name, (int) strlen(name) + 1);
 	appendBinaryStringInfo(pairs, value, (int) strlen(value) + 1);
+}
+
+static void
+add_credential(StringInfo pairs, const char *name, const Secret *secret)
+{
+	if (secret->trouble)
+		ereport(ERROR, errcode(ERRCODE_UNDEFINED_FILE), errmsg("the secret %s is missing", name),
+				errdetail("%s", secret->trouble));
+	if (secret->values)
+		pairs_add(pairs, name, text_to_cstring(linitial(secret->values)));
 }
 
 /* All that a shipper is told of its pipeline. If this changes, it takes a new shipper. */
@@ -39,10 +51,20 @@ link_hello(const Pipeline *pipeline)
 	StringInfo pairs = makeStringInfo();
 	ListCell *cell;
 
-	add_pair(pairs, "version", CDC_VERSION);
-	add_pair(pairs, "address", pipeline->destination.address);
+	pairs_add(pairs, "version", CDC_VERSION);
+	pairs_add(pairs, "pipeline", pipeline->name);
+	pairs_add(pairs, "address", pipeline->destination.address);
 	foreach (cell, pipeline->options->for_shipper)
-		add_pair(pairs, ((DefElem *) lfirst(cell))->defname, defGetString(lfirst(cell)));
+		pairs_add(pairs, ((DefElem *) lfirst(cell))->defname, defGetString(lfirst(cell)));
+	for (int kind = 0; kind < SECRET_KINDS; kind++)
+		if (secret_is_credential(kind))
+			add_credential(pairs, secret_names[kind], &pipeline->secrets[kind]);
+
+	/* The same in every run and after a failover, and no other pipeline's. */
+	if (pipeline->options->delivery == EXACTLY_ONCE)
+		pairs_add(pairs, "exactly_once_as",
+				  psprintf("cdc_decoder.%s.%llu.%u", pipeline->name,
+						   (unsigned long long) GetSystemIdentifier(), MyDatabaseId));
 	return pairs;
 }
 
@@ -84,6 +106,7 @@ link_start(Link *link, const Pipeline *pipeline, int ring)
 	char *path = psprintf("%s/%s", pkglib_path, pipeline->destination.shipper);
 	StringInfo hello = link_hello(pipeline);
 	int buffer_size = SEND_BUFFER_BYTES;
+	Frame ready;
 	int sockets[2];
 	int error;
 
@@ -107,7 +130,8 @@ link_start(Link *link, const Pipeline *pipeline, int ring)
 	ReserveExternalFD();
 
 	link_queue(link, FRAME_HELLO, hello->data, hello->len);
-	link_expect(link, FRAME_READY);
+	ready = link_expect(link, FRAME_READY);
+	frame_copy(&ready, &link->abilities, sizeof(Abilities));
 }
 
 /* Returns its wait status. A shipper has nothing to save, and this ends a frozen one too. */
@@ -164,6 +188,23 @@ link_write(Link *link)
 	return true;
 }
 
+/* For a frame that is one struct. */
+void
+frame_copy(const Frame *frame, void *to, size_t size)
+{
+	if (frame->length != size)
+		elog(ERROR, "a frame of type %d from the shipper has the wrong size", frame->type);
+	memcpy(to, frame->payload, size);
+}
+
+static int64
+frame_number(const Frame *frame, const char *name)
+{
+	const char *value = frame_find_pair(frame->payload, frame->length, name);
+
+	return value ? strtoll(value, NULL, 10) : 0;
+}
+
 /* Returns a copy, or NULL. A shipper's text is in no known encoding, so only ASCII is kept. */
 char *
 frame_text(const Frame *frame, const char *name)
@@ -185,6 +226,8 @@ raise_failure(Link *link, const Frame *frame)
 
 	link->failure_is_lasting = frame_text(frame, "lasting") != NULL;
 	strlcpy(link->failed_event, event ? event : "", sizeof(link->failed_event));
+	link->failed_print = frame_number(frame, "print");
+	link->failed_size = frame_number(frame, "size");
 	reap(link);
 	ereport(ERROR, errcode(ERRCODE_CONNECTION_FAILURE), errmsg("%s", frame_text(frame, "message")),
 			hint ? errhint("%s", hint) : 0);
@@ -243,13 +286,13 @@ link_read(Link *link, Frame *frame)
 
 /* Until there is something to read, room to write what is queued, or the latch is set. */
 void
-link_wait(Link *link, long timeout_ms)
+link_wait(Link *link, long timeout_ms, uint32 wait_event)
 {
 	int events = WL_LATCH_SET | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH | WL_SOCKET_READABLE |
 				 (link->out_remaining > 0 ? WL_SOCKET_WRITEABLE : 0);
 
 	CHECK_FOR_INTERRUPTS();
-	(void) WaitLatchOrSocket(MyLatch, events, link->socket, timeout_ms, PG_WAIT_EXTENSION);
+	(void) WaitLatchOrSocket(MyLatch, events, link->socket, timeout_ms, wait_event);
 	ResetLatch(MyLatch);
 	CHECK_FOR_INTERRUPTS();
 }
@@ -268,7 +311,7 @@ link_expect(Link *link, FrameType type)
 		while (link_read(link, &frame))
 			if (frame.type == type)
 				return frame;
-		link_wait(link, remaining);
+		link_wait(link, remaining, WAIT_EVENT("Destination"));
 	}
 	ereport(ERROR, errcode(ERRCODE_CONNECTION_FAILURE), errmsg("the shipper does not answer"));
 }

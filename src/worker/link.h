@@ -11,9 +11,13 @@ typedef struct Link
 {
 	pid_t pid; /* zero once it has ended */
 
+	Abilities abilities;
+
 	/* After an error: what the shipper said about it. */
 	bool failure_is_lasting;
 	char failed_event[EVENT_ID_BYTES];
+	int64 failed_print;
+	int64 failed_size;
 
 	/* The rest is private. */
 	int socket;
@@ -37,9 +41,11 @@ extern void link_stop(Link *link);
 extern void link_queue(Link *link, FrameType type, const char *payload, uint32 length);
 extern bool link_write(Link *link);
 extern bool link_read(Link *link, Frame *frame);
-extern void link_wait(Link *link, long timeout_ms);
+extern void link_wait(Link *link, long timeout_ms, uint32 wait_event);
 extern Frame link_expect(Link *link, FrameType type);
 
+extern void pairs_add(StringInfo pairs, const char *name, const char *value);
+extern void frame_copy(const Frame *frame, void *to, size_t size);
 extern char *frame_text(const Frame *frame, const char *name);
 
 #endif

@@ -5,6 +5,7 @@
  */
 #include "postgres.h"
 
+#include "access/xlog.h"
 #include "utils/builtins.h"
 #include "utils/json.h"
 
@@ -12,6 +13,11 @@
 #include "worker/notes.h"
 #include "worker/progress.h"
 #include "worker/shared.h"
+#include "backfill/vantage.h"
+#include "worker/process.h"
+#include "worker/standbys.h"
+
+#define CONTROLLER_PATIENCE_MS 1000
 
 typedef struct PostedNote
 {
@@ -67,7 +73,7 @@ note_of_gap(const Gap *gap)
 }
 
 Note *
-note_of_backfill(const Job *job, const char *problem, int report_interval)
+note_of_chunk(const Job *job, const char *problem, int report_interval)
 {
 	static const char *const states[] = {[JOB_RUNNING] = "RUNNING",
 										 [JOB_FINISHED] = "FINISHED",
@@ -81,11 +87,12 @@ note_of_backfill(const Job *job, const char *problem, int report_interval)
 		&json,
 		"{\"id\":%lld,\"state\":\"%s\",\"begins_at\":\"%X/%X\",\"streamed_from\":%llu,"
 		"\"member\":%u,\"sorted_by\":%u,\"rows_done\":%lld,\"rows_sent\":%lld,"
-		"\"milliseconds\":%lld,\"report_interval\":%d",
+		"\"milliseconds\":%lld,\"report_interval\":%d,\"chunk_lsn\":\"%X/%X\"",
 		(long long) backfill->id, states[job->state], LSN_FORMAT_ARGS(backfill->begins_at),
 		(unsigned long long) U64FromFullTransactionId(backfill->streamed_from),
 		backfill->cursor.member, backfill->cursor.sorted_by, (long long) backfill->rows_done,
-		(long long) backfill->rows_sent, (long long) backfill->milliseconds, report_interval);
+		(long long) backfill->rows_sent, (long long) backfill->milliseconds, report_interval,
+		LSN_FORMAT_ARGS(job->chunk_lsn));
 	add_key(&json, "next_key", backfill->cursor.next_key);
 	add_key(&json, "last_key", backfill->cursor.last_key);
 	if (problem)
@@ -94,7 +101,35 @@ note_of_backfill(const Job *job, const char *problem, int report_interval)
 		escape_json(&json, problem);
 	}
 	appendStringInfoChar(&json, '}');
-	return note_create("_record_backfill", json.data);
+	return note_create("_record_chunk", json.data);
+}
+
+/* With "resumes", a new worker goes on from there, and what is not stored by then never will be. */
+Note *
+note_of_checkpoint(const Checkpoint *stored, bool resumes)
+{
+	return note_create("_record_checkpoint",
+					   psprintf("{\"lsn\":\"%X/%X\",\"chunk_lsn\":\"%X/%X\",\"resumes\":%d}",
+								LSN_FORMAT_ARGS(stored->lsn), LSN_FORMAT_ARGS(stored->chunk_lsn),
+								resumes));
+}
+
+Note *
+note_of_refusal(const Refusal *refusal)
+{
+	StringInfoData json;
+
+	initStringInfo(&json);
+	appendStringInfo(
+		&json,
+		"{\"print\":%lld,\"size\":%lld,\"of_change\":%d,\"skipped\":%d,\"used_at\":\"%X/%X\",\"event\":",
+		(long long) refusal->print, (long long) refusal->size, refusal->of_change, refusal->skipped,
+		LSN_FORMAT_ARGS(refusal->used_at));
+	escape_json(&json, refusal->event);
+	appendStringInfoString(&json, ",\"reason\":");
+	escape_json(&json, refusal->reason);
+	appendStringInfoChar(&json, '}');
+	return note_create("_record_refusal", json.data);
 }
 
 Note *
@@ -140,6 +175,22 @@ bool
 notes_await(RunId run, long timeout_ms)
 {
 	return progress_await(run, all_are_recorded, NULL, timeout_ms);
+}
+
+/* Returns once they are committed, and standbys have had their time to get them. */
+void
+notes_settle(RunId run)
+{
+	XLogRecPtr recorded_at;
+
+	while (!notes_await(run, CONTROLLER_PATIENCE_MS))
+	{
+		vantage_abandon();
+		shared_wake_controller();
+	}
+	recorded_at = GetFlushRecPtr(NULL);
+	for (int naps = 0; !standbys_have(recorded_at) && naps < CONTROLLER_PATIENCE_MS; naps++)
+		process_sleep(1);
 }
 
 /* Returns copies. */

@@ -4,13 +4,14 @@
  * Messages collect in a batch, which takes along the checkpoint that decoding had reached. The
  * shipper acknowledges batches in order, and only then is the slot confirmed. Decoding waits while
  * too much is unacknowledged, be it in the middle of a transaction.
+ *
+ * Where the destination has transactions, only a batch that commits one moves the slot. Its
+ * checkpoint must then account for exactly the messages so far.
  */
 #include "postgres.h"
 
 #include <unistd.h>
 
-#include "replication/logical.h"
-#include "replication/slot.h"
 #include "utils/memutils.h"
 #include "utils/timestamp.h"
 
@@ -18,6 +19,7 @@
 #include "worker/outbox.h"
 #include "worker/progress.h"
 #include "worker/ring.h"
+#include "compat.h"
 
 /* Small enough to stay in the processor's cache. */
 #define BATCH_BYTES (128 * 1024)
@@ -33,24 +35,19 @@
 /* A shipper that has work speaks every few seconds, even if only to say that it is waiting. */
 #define SILENCE_MS 30000
 
-/* A crash repeats what was delivered since the slot was last saved. */
-#define SAVE_INTERVAL_MS 10000
+/* While there is a backlog, a transaction in the destination takes in commits for this long. */
+#define COMMIT_AFTER_MS 250
 
-/* How far decoding had come. */
-typedef struct Mark
-{
-	Checkpoint checkpoint;
-	TimestampTz complete_as_of;
-	uint64 row_events;
-	uint64 complete_row_events; /* up to the checkpoint's position */
-} Mark;
+/* It ends in the middle of a source transaction only after this long, well before it would expire.
+ */
+#define SPLIT_AFTER_MS 10000
 
 typedef struct Batch
 {
 	Mark mark;
-	uint64 events;
-	uint64 bytes;
+	Tally tally;
 	Span in_ring; /* empty if it went through the socket */
+	bool counts;  /* once it is stored, with all before it */
 } Batch;
 
 static struct
@@ -64,59 +61,50 @@ static struct
 	Sink sink;
 	StringInfoData messages;
 	Batch filling;
-	Mark reached; /* by decoding; ahead of the batch while rows are held back */
+	Mark reached;  /* by decoding; ahead of the batch while rows are held back */
+	bool unmarked; /* there are messages that the batch's mark does not account for */
 	const int64 *held_rows;
 	bool sealed; /* the sink's buffer is being written to the link */
 
-	uint64 batches_stored;
+	/* For a destination with transactions. */
+	Checkpoint in_destination;
+	bool awaits_checkpoint;
+	TimestampTz open_since; /* zero if none is open */
+	long open_ms;			/* as of the last batch */
+	int commits_in_flight;
+	bool in_a_hurry;
+	Tally uncommitted;
+
 	List *in_flight;
 	uint64 weight_in_flight;
 	bool troubled;
 	TimestampTz heard_at; /* from the shipper, or when it was last given work to begin with */
 	bool dated;
-
-	bool slot_unsaved;
-	TimestampTz slot_saved_at;
 } outbox;
 
 static inline uint64
 weight(const Batch *batch)
 {
-	return batch->bytes + batch->events * MESSAGE_OVERHEAD;
+	return batch->tally.bytes + (batch->tally.events + 1) * MESSAGE_OVERHEAD;
 }
 
 static void
 add_message(Sink *sink, const Message *message)
 {
+	if (!outbox.hooks.admits(sink, message))
+		return;
 	put_bytes(&outbox.messages, message, sizeof(Message));
-	outbox.filling.events++;
-	outbox.filling.bytes +=
-		message_part_length(&message->key) + message_part_length(&message->value);
-}
-
-void
-outbox_connect(RunId run, Link *link, const Pipeline *pipeline)
-{
-	int ring = ring_create(&outbox.ring);
-	Progress *progress;
-
-	outbox.run = run;
-	outbox.link = link;
-	link_start(link, pipeline, ring);
-	close(ring);
-	progress = progress_lock(run);
-	progress->shipper_pid = link->pid;
-	progress_unlock(progress);
+	outbox.unmarked = true;
+	outbox.filling.tally.events++;
+	outbox.filling.tally.bytes += message_size(message);
 }
 
 Sink *
-outbox_open(Checkpoint start, OutboxHooks hooks)
+outbox_open(Checkpoint start)
 {
-	outbox.hooks = hooks;
 	outbox.reached =
 		(Mark){.checkpoint = start, .row_events = progress_read(outbox.run).row_events};
 	outbox.filling.mark = outbox.reached;
-	outbox.slot_saved_at = GetCurrentTimestamp();
 	sink_init(&outbox.sink, add_message);
 	initStringInfo(&outbox.messages);
 	return &outbox.sink;
@@ -135,44 +123,17 @@ outbox_hold_back_while(const int64 *rows)
 }
 
 static void
-confirm_slot(XLogRecPtr lsn, bool delivered)
+confirm(const Mark *mark, Tally tally)
 {
-	/* Only the slot's owner writes this field. */
-	if (lsn > MyReplicationSlot->data.confirmed_flush)
-	{
-		LogicalConfirmReceivedLocation(lsn);
-		ReplicationSlotMarkDirty();
-	}
-
-	/* An idle pipeline leaves saving to checkpoints. */
-	outbox.slot_unsaved |= delivered;
-	if (outbox.slot_unsaved &&
-		TimestampDifferenceExceeds(outbox.slot_saved_at, GetCurrentTimestamp(), SAVE_INTERVAL_MS))
-	{
-		ReplicationSlotSave();
-		outbox.slot_unsaved = false;
-		outbox.slot_saved_at = GetCurrentTimestamp();
-	}
+	receipts_take(outbox.run, mark, tally, !outbox.troubled);
+	outbox.hooks.stored(mark);
 }
 
 static void
-confirm(const Batch *stored)
+add_tally(Tally *sum, Tally more)
 {
-	Progress *progress;
-
-	confirm_slot(stored->mark.checkpoint.lsn, stored->events > 0);
-
-	progress = progress_lock(outbox.run);
-	if (!outbox.troubled &&
-		(stored->events > 0 || stored->mark.complete_as_of > progress->complete_as_of))
-		progress_set_error(progress, NULL, NULL);
-	progress->checkpoint = stored->mark.checkpoint;
-	progress->complete_as_of = Max(progress->complete_as_of, stored->mark.complete_as_of);
-	progress->events += stored->events;
-	progress->bytes += stored->bytes;
-	progress->row_events = stored->mark.row_events;
-	progress_unlock_stored(progress);
-	outbox.hooks.stored(stored->mark.complete_row_events);
+	*sum = (Tally){sum->events + more.events, sum->bytes + more.bytes,
+				   sum->dead_letters + more.dead_letters};
 }
 
 static Span
@@ -190,10 +151,9 @@ static void
 take_acknowledgement(const Frame *frame)
 {
 	Batch stored = {0};
-	uint32 count = 0;
+	uint32 count;
 
-	if (frame->length == sizeof(count))
-		memcpy(&count, frame->payload, sizeof(count));
+	frame_copy(frame, &count, sizeof(count));
 	if (count == 0 || count > (uint32) list_length(outbox.in_flight))
 		elog(ERROR, "the shipper acknowledged batches that were not sent");
 
@@ -201,23 +161,28 @@ take_acknowledgement(const Frame *frame)
 	{
 		Batch *batch = list_nth(outbox.in_flight, i);
 
-		stored.mark = batch->mark;
-		stored.events += batch->events;
-		stored.bytes += batch->bytes;
+		outbox.weight_in_flight -= weight(batch);
+		add_tally(&outbox.uncommitted, batch->tally);
+		if (batch->counts)
+		{
+			stored.counts = true;
+			stored.mark = batch->mark;
+			add_tally(&stored.tally, outbox.uncommitted);
+			outbox.uncommitted = (Tally){0};
+			outbox.commits_in_flight--;
+		}
 		pfree(batch);
 	}
 	outbox.in_flight = list_delete_first_n(outbox.in_flight, (int) count);
 	ring_free_before(&outbox.ring, oldest_in_ring());
-	outbox.batches_stored += count;
-	outbox.weight_in_flight -= weight(&stored);
-	confirm(&stored);
+	if (stored.counts)
+		confirm(&stored.mark, stored.tally);
 }
 
 static void
 take_trouble(const Frame *frame)
 {
 	char *message = frame_text(frame, "message");
-	Progress *progress;
 
 	if (message && !outbox.troubled)
 		ereport(WARNING, errmsg("delivery is held up: %s", message));
@@ -225,9 +190,7 @@ take_trouble(const Frame *frame)
 		ereport(LOG, errmsg("delivery is no longer held up"));
 	outbox.troubled = message != NULL;
 
-	progress = progress_lock(outbox.run);
-	progress_set_error(progress, message, NULL);
-	progress_unlock(progress);
+	progress_report(outbox.run, message);
 	if (message)
 		pfree(message);
 }
@@ -250,10 +213,15 @@ exchange(void)
 			take_acknowledgement(&frame);
 		else if (frame.type == FRAME_TROUBLE)
 			take_trouble(&frame);
+		else if (frame.type == FRAME_CHECKPOINT)
+		{
+			frame_copy(&frame, &outbox.in_destination, sizeof(Checkpoint));
+			outbox.awaits_checkpoint = false;
+		}
 		else
 			elog(ERROR, "unexpected frame of type %d from the shipper", frame.type);
 	}
-	if (outbox.in_flight != NIL &&
+	if ((outbox.in_flight != NIL || outbox.awaits_checkpoint) &&
 		TimestampDifferenceExceeds(outbox.heard_at, GetCurrentTimestamp(), SILENCE_MS))
 	{
 		link_stop(outbox.link);
@@ -263,49 +231,120 @@ exchange(void)
 }
 
 static void
-seal(void)
+await_shipper(long timeout_ms)
+{
+	link_wait(outbox.link, timeout_ms, WAIT_EVENT("Destination"));
+	exchange();
+}
+
+/* Returns the checkpoint that the destination holds. */
+Checkpoint
+outbox_connect(RunId run, Link *link, const Pipeline *pipeline, OutboxHooks hooks)
+{
+	int ring = ring_create(&outbox.ring);
+	Progress *progress;
+
+	outbox.run = run;
+	outbox.link = link;
+	outbox.hooks = hooks;
+	link_start(link, pipeline, ring);
+	close(ring);
+	progress = progress_lock(run);
+	progress->shipper_pid = link->pid;
+	progress_unlock(progress);
+
+	outbox.awaits_checkpoint = link->abilities.has_transactions;
+	outbox.heard_at = GetCurrentTimestamp();
+	if (outbox.awaits_checkpoint)
+		link_queue(link, FRAME_TAKE_OVER, "", 0);
+	while (outbox.awaits_checkpoint)
+	{
+		link_write(link);
+		await_shipper(STALL_MS);
+		if (outbox.troubled)
+			hooks.stalled();
+	}
+	return outbox.in_destination;
+}
+
+static bool
+commit_is_due(void)
+{
+	const Checkpoint *checkpoint = &outbox.filling.mark.checkpoint;
+
+	if (outbox.open_since == 0 || outbox.unmarked)
+		return false;
+	if (checkpoint->lsn <= checkpoint->commit_lsn)
+		return outbox.open_ms >= SPLIT_AFTER_MS;
+	return outbox.open_ms >= COMMIT_AFTER_MS ||
+		   (outbox.in_a_hurry && outbox.commits_in_flight == 0);
+}
+
+static void
+send_batch(bool commits)
 {
 	StringInfo buffer = &outbox.sink.buffer;
-	BatchTrailer trailer;
+	Batch *batch = &outbox.filling;
+	BatchTrailer trailer = {batch->mark.checkpoint, batch->tally.events, commits};
 	MemoryContext outer;
-
-	if (*outbox.held_rows == 0)
-		outbox.filling.mark = outbox.reached;
-	trailer = (BatchTrailer){outbox.filling.mark.checkpoint, outbox.filling.events};
-
-	/* With nothing to send, the position is as safe as the last batch that was sent. */
-	if (outbox.filling.events == 0)
-	{
-		Batch *last = outbox.in_flight ? llast(outbox.in_flight) : NULL;
-
-		if (last == NULL)
-			confirm(&outbox.filling);
-		else
-			last->mark = outbox.filling.mark;
-		return;
-	}
 
 	while (buffer->len % MAXIMUM_ALIGNOF != 0)
 		put_char(buffer, '\0');
 	put_buffer(buffer, &outbox.messages);
 	put_bytes(buffer, &trailer, sizeof(trailer));
-	outbox.filling.in_ring = ring_put(&outbox.ring, buffer->data, buffer->len);
-	if (outbox.filling.in_ring.length > 0)
-		link_queue(outbox.link, FRAME_BATCH_IN_RING, (char *) &outbox.filling.in_ring,
-				   sizeof(Span));
+	batch->in_ring = ring_put(&outbox.ring, buffer->data, buffer->len);
+	if (batch->in_ring.length > 0)
+		link_queue(outbox.link, FRAME_BATCH_IN_RING, (char *) &batch->in_ring, sizeof(Span));
 	else
 		link_queue(outbox.link, FRAME_BATCH, buffer->data, buffer->len);
 	outbox.sealed = true;
 	if (outbox.in_flight == NIL)
 		outbox.heard_at = GetCurrentTimestamp();
 
+	batch->counts = commits || !outbox.link->abilities.has_transactions;
+	outbox.commits_in_flight += batch->counts;
+	outbox.weight_in_flight += weight(batch);
 	outer = MemoryContextSwitchTo(TopMemoryContext);
 	outbox.in_flight =
-		lappend(outbox.in_flight, memcpy(palloc(sizeof(Batch)), &outbox.filling, sizeof(Batch)));
+		lappend(outbox.in_flight, memcpy(palloc(sizeof(Batch)), batch, sizeof(Batch)));
 	MemoryContextSwitchTo(outer);
-	outbox.weight_in_flight += weight(&outbox.filling);
-	outbox.filling.events = outbox.filling.bytes = 0;
+	batch->tally = (Tally){0};
 	resetStringInfo(&outbox.messages);
+}
+
+/* With nothing to send, the position is as safe as the last batch that was sent. */
+static void
+pass_position(void)
+{
+	/* It may hold messages that were not admitted. */
+	sink_empty(&outbox.sink);
+	if (outbox.open_since != 0)
+		return;
+	if (outbox.in_flight == NIL)
+		confirm(&outbox.filling.mark, (Tally){0});
+	else
+		((Batch *) llast(outbox.in_flight))->mark = outbox.filling.mark;
+}
+
+static void
+seal(void)
+{
+	bool has_messages = outbox.filling.tally.events > 0;
+
+	if (has_messages && outbox.open_since == 0 && outbox.link->abilities.has_transactions)
+		outbox.open_since = GetCurrentTimestamp();
+	if (outbox.open_since != 0)
+		outbox.open_ms = TimestampDifferenceMilliseconds(outbox.open_since, GetCurrentTimestamp());
+
+	if (commit_is_due())
+	{
+		outbox.open_since = outbox.open_ms = 0;
+		send_batch(true);
+	}
+	else if (has_messages)
+		send_batch(false);
+	else
+		pass_position();
 }
 
 /*
@@ -328,8 +367,7 @@ outbox_flush_within(long timeout_ms)
 			deadline = TimestampTzPlusMilliseconds(now, timeout_ms);
 		if (now >= deadline)
 			return false;
-		link_wait(outbox.link, TimestampDifferenceMilliseconds(now, deadline));
-		exchange();
+		await_shipper(TimestampDifferenceMilliseconds(now, deadline));
 	}
 	return true;
 }
@@ -355,25 +393,38 @@ outbox_flush_if_full(void)
 		outbox_flush();
 }
 
+/* For a worker that has nothing else to do: what can be committed is. */
+void
+outbox_flush_all(void)
+{
+	outbox.in_a_hurry = true;
+	do
+		outbox_flush();
+	while (commit_is_due());
+	outbox.in_a_hurry = false;
+}
+
 /* Returns once all is stored. Nothing can be added afterwards. */
 void
 outbox_finish(void)
 {
 	outbox.limit = 0;
-	outbox_flush();
+	outbox_mark();
+	outbox_flush_all();
 	seal();
 }
 
-uint64
-outbox_receipt(void)
+/* Is a transaction in the destination waiting only for the rows that are held back? */
+bool
+outbox_wants_held_rows(bool between_transactions)
 {
-	return outbox.batches_stored + list_length(outbox.in_flight) + (outbox.filling.events > 0);
+	return outbox.open_ms >= (between_transactions ? COMMIT_AFTER_MS : SPLIT_AFTER_MS);
 }
 
-uint64
-outbox_receipt_stored(void)
+void
+outbox_count_dead_letter(void)
 {
-	return outbox.batches_stored;
+	outbox.filling.tally.dead_letters++;
 }
 
 void
@@ -405,6 +456,16 @@ date_first_event(TimestampTz commit_time)
 	outbox.dated = true;
 }
 
+/* Call only where the messages so far are those of all that has been reached, and no more. */
+void
+outbox_mark(void)
+{
+	if (*outbox.held_rows > 0)
+		return;
+	outbox.filling.mark = outbox.reached;
+	outbox.unmarked = false;
+}
+
 /* Every message of this change, and of all before it, is in the sink or held back. */
 void
 outbox_reach_change(const Transaction *transaction, uint64 ordinal)
@@ -424,6 +485,17 @@ outbox_reach_position(XLogRecPtr lsn)
 	outbox.reached.checkpoint.lsn = Max(outbox.reached.checkpoint.lsn, lsn);
 	if (lsn > outbox.reached.checkpoint.commit_lsn)
 		outbox.reached.complete_row_events = outbox.reached.row_events;
+	outbox_mark();
+	if (unlikely(outbox.open_ms >= COMMIT_AFTER_MS) && commit_is_due())
+		outbox_flush();
+}
+
+/* So are the backfills with the chunks that they read here. */
+void
+outbox_reach_chunks(XLogRecPtr lsn)
+{
+	outbox.reached.checkpoint.chunk_lsn = lsn;
+	outbox_reach_position(lsn);
 }
 
 /* Decoding is done with all that committed before this time. */
@@ -431,6 +503,7 @@ void
 outbox_reach_time(TimestampTz time)
 {
 	outbox.reached.complete_as_of = Max(outbox.reached.complete_as_of, time);
+	outbox_mark();
 }
 
 /* For a worker that is ending, wherever it was: what is acknowledged now is not sent twice. */
@@ -440,15 +513,14 @@ outbox_drain(long timeout_ms)
 	TimestampTz deadline = TimestampTzPlusMilliseconds(GetCurrentTimestamp(), timeout_ms);
 	long remaining = timeout_ms;
 
-	if (outbox.link == NULL || outbox.link->pid == 0)
+	if (outbox.link->pid == 0)
 		return;
-	if (!outbox.sealed)
-		seal();
-	exchange();
-	while (outbox.in_flight != NIL && !outbox.troubled && remaining > 0)
+	outbox.in_a_hurry = true;
+	do
 	{
-		link_wait(outbox.link, remaining);
-		exchange();
+		if (!outbox.sealed)
+			seal();
+		await_shipper(outbox.in_flight != NIL ? remaining : 0);
 		remaining = TimestampDifferenceMilliseconds(GetCurrentTimestamp(), deadline);
-	}
+	} while ((outbox.in_flight != NIL || commit_is_due()) && !outbox.troubled && remaining > 0);
 }

@@ -9,11 +9,11 @@
 #include "utils/guc.h"
 #include "utils/memutils.h"
 #include "utils/timestamp.h"
-#include "utils/wait_event.h"
 
 #include "catalog/store.h"
 #include "format/settings.h"
 #include "worker/process.h"
+#include "compat.h"
 
 #define FIRST_DELAY_MS 100
 #define MAX_DOUBLINGS 6
@@ -88,7 +88,7 @@ process_sleep(long timeout_ms)
 {
 	(void) WaitLatch(MyLatch,
 					 WL_LATCH_SET | WL_EXIT_ON_PM_DEATH | (timeout_ms >= 0 ? WL_TIMEOUT : 0),
-					 timeout_ms, PG_WAIT_EXTENSION);
+					 timeout_ms, WAIT_EVENT("Idle"));
 	ResetLatch(MyLatch);
 	CHECK_FOR_INTERRUPTS();
 	process_reload_settings();

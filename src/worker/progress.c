@@ -4,15 +4,18 @@
  */
 #include "postgres.h"
 
+#include <math.h>
+
 #include "mb/pg_wchar.h"
 #include "miscadmin.h"
 #include "utils/memutils.h"
 #include "utils/timestamp.h"
-#include "utils/wait_event.h"
 
 #include "compat.h"
 #include "worker/progress.h"
 #include "worker/shared.h"
+
+#define RATE_SECONDS 10
 
 static dsa_area *area = NULL;
 static dshash_table *runs = NULL;
@@ -103,6 +106,38 @@ progress_unlock_stored(Progress *progress)
 	progress_unlock(progress);
 }
 
+/* What holds delivery up, or NULL. */
+void
+progress_report(RunId run, const char *trouble)
+{
+	Progress *progress = progress_lock(run);
+
+	progress_set_error(progress, trouble, NULL);
+	progress_unlock(progress);
+}
+
+/* One of the run's rates, which fade while nothing is counted. */
+double
+progress_rate(const Progress *progress, double as_counted, TimestampTz now)
+{
+	return as_counted *
+		   exp(-(double) Max(now - progress->counted_at, 0) / USECS_PER_SEC / RATE_SECONDS);
+}
+
+void
+progress_count(Progress *locked, uint64 events, uint64 bytes)
+{
+	TimestampTz now = GetCurrentTimestamp();
+
+	locked->events += events;
+	locked->bytes += bytes;
+	locked->event_rate =
+		progress_rate(locked, locked->event_rate, now) + (double) events / RATE_SECONDS;
+	locked->byte_rate =
+		progress_rate(locked, locked->byte_rate, now) + (double) bytes / RATE_SECONDS;
+	locked->counted_at = now;
+}
+
 /* NULL clears. */
 void
 progress_set_error(Progress *progress, const char *message, const char *event)
@@ -159,7 +194,7 @@ progress_await(RunId run, bool (*done)(const Progress *progress, void *arg), voi
 		reached = done(&progress, arg);
 		if (reached || remaining == 0)
 			break;
-		ConditionVariableTimedSleep(&shared->progressed, remaining, PG_WAIT_EXTENSION);
+		ConditionVariableTimedSleep(&shared->progressed, remaining, WAIT_EVENT("Progress"));
 	}
 	ConditionVariableCancelSleep();
 	return reached;

@@ -48,6 +48,18 @@ typedef struct Progress
 	uint64 row_events;
 	uint64 events;
 	uint64 bytes;
+	uint64 dead_letters;
+
+	/* Moving averages, for each second; see progress_rate(). */
+	TimestampTz counted_at;
+	double event_rate;
+	double byte_rate;
+
+	/* For the launcher's watch over the WAL. */
+	uint64 wal_budget; /* zero is none */
+	char wal_warning[256];
+	TimestampTz warned_at;
+	bool slot_given_up; /* the warning then says why */
 
 	/* What holds delivery up, or empty. */
 	char error[2048];
@@ -81,6 +93,9 @@ typedef struct TableProgress
 extern Progress *progress_lock(RunId run);
 extern void progress_unlock(Progress *progress);
 extern void progress_unlock_stored(Progress *progress);
+extern void progress_count(Progress *locked, uint64 events, uint64 bytes);
+extern double progress_rate(const Progress *progress, double as_counted, TimestampTz now);
+extern void progress_report(RunId run, const char *trouble);
 extern void progress_drop_note(Progress *locked);
 extern void progress_set_error(Progress *progress, const char *message, const char *event);
 

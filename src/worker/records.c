@@ -60,6 +60,16 @@ records_write_outcome(const Progress *progress)
 	return update_run(changes[progress->outcome], "state = 'RUNNING'", progress);
 }
 
+/* A run that someone is just ending, or has ended, is left as it is. */
+void
+records_write_loss(RunId run, const char *error)
+{
+	Progress progress = {.run = run};
+
+	progress_set_error(&progress, error, NULL);
+	update_run(FAILURE ", slot_lost = true", "NOT cdc._has_ended(state)", &progress);
+}
+
 bool
 records_write_left_at(const Progress *progress)
 {

@@ -8,6 +8,7 @@
 
 #include "access/xact.h"
 #include "catalog/objectaccess.h"
+#include "catalog/pg_database.h"
 #include "catalog/pg_extension.h"
 #include "commands/extension.h"
 #include "miscadmin.h"
@@ -21,6 +22,7 @@
 #include "worker/worker.h"
 
 #define STOP_POLL_MS 1000
+#define VACATE_MS 5000
 
 typedef struct PendingAction
 {
@@ -35,13 +37,23 @@ static List *pending = NIL;
 /* The first subtransaction that changed configuration, and has not been rolled back. */
 static SubTransactionId announce = InvalidSubTransactionId;
 
+static uint64 changes = 0;
+
 static object_access_hook_type next_object_access_hook;
 
 void
 run_actions_announce_at_commit(void)
 {
+	changes++;
 	if (announce == InvalidSubTransactionId)
 		announce = GetCurrentSubTransactionId();
+}
+
+/* It grows with each change of configuration that this process makes. */
+uint64
+run_actions_count(void)
+{
+	return changes;
 }
 
 /* Has this transaction changed any configuration? */
@@ -169,6 +181,23 @@ follow_subtransaction(SubXactEvent event, SubTransactionId ending, SubTransactio
 	}
 }
 
+/* The server drops only idle slots. It holds a lock by now that keeps new workers out. */
+static void
+vacate_database(Oid database)
+{
+	List *slots = slots_of_runs(database);
+	ListCell *cell;
+
+	shared_stop_controller(database);
+	foreach (cell, slots)
+	{
+		const RunSlot *slot = lfirst(cell);
+
+		if (worker_ask_to_stop(slot->run))
+			progress_await(slot->run, worker_is_gone, NULL, VACATE_MS);
+	}
+}
+
 /* DROP EXTENSION takes the slots with it, or they would retain WAL for ever. */
 static void
 follow_drop(ObjectAccessType access, Oid class, Oid object, int sub_id, void *arg)
@@ -178,11 +207,13 @@ follow_drop(ObjectAccessType access, Oid class, Oid object, int sub_id, void *ar
 
 	if (next_object_access_hook)
 		next_object_access_hook(access, class, object, sub_id, arg);
+	if (access == OAT_DROP && class == DatabaseRelationId && shared)
+		vacate_database(object);
 	if (access != OAT_DROP || class != ExtensionRelationId ||
 		object != get_extension_oid(EXTENSION_NAME, true))
 		return;
 
-	slots = slots_of_runs();
+	slots = slots_of_runs(MyDatabaseId);
 	foreach (cell, slots)
 		run_actions_add(DROP_AT_COMMIT, ((RunSlot *) lfirst(cell))->run,
 						((RunSlot *) lfirst(cell))->name);

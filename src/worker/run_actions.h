@@ -16,5 +16,6 @@ extern void run_actions_init(void);
 extern void run_actions_add(RunAction action, RunId run, const char *slot_name);
 extern void run_actions_announce_at_commit(void);
 extern bool run_actions_pending(void);
+extern uint64 run_actions_count(void);
 
 #endif

@@ -1,6 +1,8 @@
 /* The fixed part of shared memory, and the waking of controllers through it. */
 #include "postgres.h"
 
+#include <signal.h>
+
 #include "miscadmin.h"
 #include "storage/ipc.h"
 #include "storage/shmem.h"
@@ -102,16 +104,15 @@ shared_take_seat(Oid database)
 	return vacant;
 }
 
-/* Makes this database's controller reload, starting one if need be. Raises no error. */
+/* Makes a database's controller reload, starting one if need be. Raises no error. */
 void
-shared_announce_change(void)
+shared_call_controller(Oid database)
 {
 	ControllerSeat *seat;
 	Latch *latch;
 
-	pg_atomic_fetch_add_u64(&shared->changes, 1);
 	LWLockAcquire(shared->lock, LW_EXCLUSIVE);
-	seat = shared_take_seat(MyDatabaseId);
+	seat = shared_take_seat(database);
 	if (seat)
 		seat->changes++;
 	else
@@ -123,15 +124,23 @@ shared_announce_change(void)
 		SetLatch(latch);
 }
 
-/* Returns a copy of this database's seat; all zero if it has none. */
+/* The same for this database, whose configuration has changed. */
+void
+shared_announce_change(void)
+{
+	pg_atomic_fetch_add_u64(&shared->changes, 1);
+	shared_call_controller(MyDatabaseId);
+}
+
+/* Returns a copy of a database's seat; all zero if it has none. */
 static ControllerSeat
-own_seat(void)
+seat_of(Oid database)
 {
 	ControllerSeat seat = {0};
 
 	LWLockAcquire(shared->lock, LW_SHARED);
 	for (int i = 0; i < max_worker_processes; i++)
-		if (shared->seats[i].database == MyDatabaseId)
+		if (shared->seats[i].database == database)
 			seat = shared->seats[i];
 	LWLockRelease(shared->lock);
 	return seat;
@@ -140,7 +149,7 @@ own_seat(void)
 void
 shared_wake_controller(void)
 {
-	Latch *latch = own_seat().latch;
+	Latch *latch = seat_of(MyDatabaseId).latch;
 
 	if (latch)
 		SetLatch(latch);
@@ -149,5 +158,16 @@ shared_wake_controller(void)
 bool
 shared_controller_is_starved(void)
 {
-	return shared && own_seat().starved;
+	return shared && seat_of(MyDatabaseId).starved;
+}
+
+/* The launcher starts another, if the database is still there. */
+void
+shared_stop_controller(Oid database)
+{
+	Latch *latch = seat_of(database).latch;
+	int pid = latch ? latch->owner_pid : 0;
+
+	if (pid != 0)
+		kill(pid, SIGTERM);
 }

@@ -57,6 +57,8 @@ extern void shared_init(void);
 extern void shared_require(void);
 
 extern ControllerSeat *shared_take_seat(Oid database);
+extern void shared_call_controller(Oid database);
+extern void shared_stop_controller(Oid database);
 extern void shared_announce_change(void);
 extern void shared_wake_controller(void);
 extern bool shared_controller_is_starved(void);

@@ -91,9 +91,21 @@ slot_create(const char *name, const char *from_slot)
 	AtEOXact_GUC(true, level);
 }
 
-/* Returns RunSlots for this database's slots that have our plugin and a run's kind of name. */
+/* From PostgreSQL 17 on, standbys keep a copy of it. One that was itself copied does not yet say
+ * so. */
+void
+slot_acquire(const char *name)
+{
+	compat_slot_acquire(name);
+	SpinLockAcquire(&MyReplicationSlot->mutex);
+	compat_slot_fail_over(MyReplicationSlot);
+	SpinLockRelease(&MyReplicationSlot->mutex);
+	ReplicationSlotMarkDirty();
+}
+
+/* Returns every slot of the server. One that is not a run's has zero for that. */
 List *
-slots_of_runs(void)
+slots_of_server(void)
 {
 	List *found = NIL;
 
@@ -103,37 +115,59 @@ slots_of_runs(void)
 		ReplicationSlot *slot = &ReplicationSlotCtl->replication_slots[i];
 		ReplicationSlot seen;
 		RunSlot *entry;
-		RunId run;
 
 		if (!slot->in_use)
 			continue;
 		SpinLockAcquire(&slot->mutex);
 		seen = *slot;
 		SpinLockRelease(&slot->mutex);
-		if (seen.data.database != MyDatabaseId ||
-			strcmp(NameStr(seen.data.plugin), EXTENSION_NAME) != 0 ||
-			!run_id_of_slot(NameStr(seen.data.name), &run))
-			continue;
 
 		entry = palloc(sizeof(RunSlot));
-		*entry = (RunSlot){run, pstrdup(NameStr(seen.data.name)), seen.active_pid,
-						   compat_slot_is_invalidated(&seen)};
+		*entry = (RunSlot){.database = seen.data.database,
+						   .name = pstrdup(NameStr(seen.data.name)),
+						   .active_pid = seen.active_pid,
+						   .restart_lsn = seen.data.restart_lsn,
+						   .invalidated = compat_slot_is_invalidated(&seen)};
+		if (strcmp(NameStr(seen.data.plugin), EXTENSION_NAME) == 0)
+			entry->run = run_id_of_slot(entry->name, entry->database);
 		found = lappend(found, entry);
 	}
 	LWLockRelease(ReplicationSlotControlLock);
 	return found;
 }
 
+List *
+slots_of_runs(Oid database)
+{
+	List *slots = slots_of_server();
+	ListCell *cell;
+
+	foreach (cell, slots)
+		if (((RunSlot *) lfirst(cell))->run == 0 ||
+			((RunSlot *) lfirst(cell))->database != database)
+			slots = foreach_delete_current(slots, cell);
+	return slots;
+}
+
 RunSlot *
 slot_of_run(RunId run)
 {
-	List *slots = slots_of_runs();
+	List *slots = slots_of_runs(MyDatabaseId);
 	ListCell *cell;
 
 	foreach (cell, slots)
 		if (((RunSlot *) lfirst(cell))->run == run)
 			return lfirst(cell);
 	return NULL;
+}
+
+/* For SLOT_LOST_MESSAGE. Returns NULL if the slot is sound. */
+const char *
+slot_fate(RunId run)
+{
+	const RunSlot *slot = slot_of_run(run);
+
+	return slot == NULL ? "no longer exists" : slot->invalidated ? "was invalidated" : NULL;
 }
 
 /*

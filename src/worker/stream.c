@@ -28,16 +28,21 @@
 #include "worker/stream.h"
 #include "worker/turns.h"
 #include "worker/wal_wait.h"
+#include "worker/flushes.h"
+#include "worker/refusals.h"
+#include "worker/standbys.h"
+#include "compat.h"
 
 /* While there is a backlog, the outbox is attended to at least this often. */
 #define PAGES_PER_FLUSH 128
+
+#define STANDBY_PATIENCE_MS 1000
 
 static RunId run_id;
 static LogicalDecodingContext *context;
 static Link *shipper;
 static Sink *sink;
-static Compactor *compactor;
-static bool draining = false;
+static bool is_streaming = false;
 static const Options *options;
 static StringInfo shipper_hello;
 static Outcome outcome = OUTCOME_RETRY;
@@ -68,7 +73,7 @@ end_run_if_over(Outcome ending)
 	if (ending == OUTCOME_RETRY)
 		return;
 	vantage_abandon();
-	compactor_flush(compactor);
+	flushes_now();
 	outbox_finish();
 	outcome = ending;
 	proc_exit(0);
@@ -87,10 +92,10 @@ on_stall(void)
 }
 
 static void
-on_stored(uint64 row_events)
+on_stored(const Mark *mark)
 {
-	turns_report_stored();
-	limits_record_row_events(row_events);
+	turns_see_stored(&mark->checkpoint);
+	limits_record_row_events(mark->complete_row_events);
 }
 
 static void
@@ -105,6 +110,8 @@ take_configuration(const Configuration *configuration)
 	outbox_set_limit(options->queue_size);
 	jobs_take(configuration->backfills);
 	limits_configure(options);
+	flushes_configure(options);
+	refusals_configure(options);
 }
 
 static void
@@ -148,43 +155,10 @@ send_heartbeat_if_due(TimestampTz now)
 }
 
 static void
-after_compacted_change(void)
-{
-	if (!draining)
-		outbox_flush_if_full();
-}
-
-static void
-flush_compacted(void)
-{
-	if (compactor_held(compactor)->rows == 0)
-		return;
-	compactor_flush(compactor);
-	outbox_flush();
-}
-
-static void
 event_done(const Transaction *transaction, uint64 ordinal)
 {
-	const Held *held = compactor_held(compactor);
-
 	outbox_reach_change(transaction, ordinal);
-	if (held->rows >= options->flush_rows || held->bytes >= options->flush_bytes)
-		flush_compacted();
-}
-
-/* Returns the milliseconds until a flush is due. */
-static long
-flush_compacted_if_due(TimestampTz now)
-{
-	const Held *held = compactor_held(compactor);
-	long remaining = TimestampDifferenceMilliseconds(
-		now, TimestampTzPlusMilliseconds(held->since, options->flush_interval));
-
-	if (held->rows > 0 && remaining > 0)
-		return remaining;
-	flush_compacted();
-	return LONG_MAX;
+	flushes_after_event();
 }
 
 /* Whoever calls wal_mark() waits for all that comes before it. */
@@ -199,8 +173,7 @@ asks_for_flush(XLogReaderState *record)
 void
 stream_drain(long timeout_ms)
 {
-	draining = true;
-	if (compactor)
+	if (is_streaming)
 		outbox_drain(timeout_ms);
 }
 
@@ -224,7 +197,7 @@ wait_for_wal(XLogRecPtr wanted)
 	{
 		TimestampTz now = GetCurrentTimestamp();
 		long until_heartbeat = send_heartbeat_if_due(now);
-		long until_flush = flush_compacted_if_due(now);
+		long until_flush = flushes_if_due(now);
 		long until_due;
 		long timeout_ms;
 
@@ -234,7 +207,7 @@ wait_for_wal(XLogRecPtr wanted)
 			return;
 		}
 		outbox_reach_time(now);
-		outbox_flush();
+		outbox_flush_all();
 
 		/* What holds the shipper up may be a message that today's configuration would not make. */
 		if (outbox_is_troubled() && pg_atomic_read_u64(&shared->changes) != changes_at_start)
@@ -247,7 +220,8 @@ wait_for_wal(XLogRecPtr wanted)
 
 		timeout_ms = wal_wait_begin(wanted);
 		if (timeout_ms > 0)
-			link_wait(shipper, Min(Min(timeout_ms, until_due), Min(until_heartbeat, until_flush)));
+			link_wait(shipper, Min(Min(timeout_ms, until_due), Min(until_heartbeat, until_flush)),
+					  WAIT_EVENT("Wal"));
 		wal_wait_end();
 		process_reload_settings();
 	}
@@ -269,16 +243,30 @@ read_page(XLogReaderState *reader, XLogRecPtr page, int length, XLogRecPtr recor
 	return read_local_xlog_page(reader, page, length, record, buffer);
 }
 
-/* The slot knows whole transactions. An earlier worker may have left how far into the next. */
-static Checkpoint
-starting_checkpoint(void)
+/* A commit that they have wakes us. For all else there is only polling. */
+static void
+wait_for_standbys(XLogRecPtr lsn)
 {
-	Checkpoint checkpoint = progress_read(run_id).checkpoint;
+	TimestampTz began = GetCurrentTimestamp();
 
-	checkpoint.version = CHECKPOINT_VERSION;
-	checkpoint.run = run_id;
-	checkpoint.lsn = MyReplicationSlot->data.confirmed_flush;
-	return checkpoint;
+	while (!standbys_have(lsn))
+	{
+		TimestampTz now = GetCurrentTimestamp();
+		long waited = TimestampDifferenceMilliseconds(began, now);
+
+		/* A backfill's turn must not last, and in its transaction we would miss a new setting. */
+		if (waited > STANDBY_PATIENCE_MS && IsTransactionState())
+			restart();
+		flushes_if_due(now);
+		outbox_flush_all();
+		if (waited > STANDBY_PATIENCE_MS)
+			progress_report(run_id,
+							"changes are held back until the synchronous standbys have them");
+		wal_wait_for_commit();
+		link_wait(shipper, Min(1 + waited / 8, STANDBY_PATIENCE_MS), WAIT_EVENT("Standby"));
+		wal_wait_end();
+		process_reload_settings();
+	}
 }
 
 /* Returns an invalid id unless the record is the commit of a transaction in this database. */
@@ -306,6 +294,8 @@ decode_record(void)
 
 	if (XLogReadRecord(record, &problem) == NULL)
 		elog(ERROR, "could not read the WAL: %s", problem ? problem : "no record found");
+	if (unlikely(!standbys_have(record->EndRecPtr)))
+		wait_for_standbys(record->EndRecPtr);
 	changes_seen = pg_atomic_read_u64(&shared->changes);
 
 	xid = parse_commit(record, &commit);
@@ -323,16 +313,49 @@ decode_record(void)
 
 	outbox_reach_position(record->EndRecPtr);
 	if (asks_for_flush(record))
-		flush_compacted();
+		flushes_now();
 	if (TransactionIdIsValid(xid) && limits_have_all_events())
 		end_run_if_over(limits_outcome(record->EndRecPtr, commit.xact_time));
 	CHECK_FOR_INTERRUPTS();
 }
 
-static void
-begin_decoding(const Run *run)
+/* Returns from where to go on. */
+static Checkpoint
+connect_to_destination(const Run *run)
 {
-	Checkpoint start = starting_checkpoint();
+	MemoryContext memory =
+		AllocSetContextCreate(TopMemoryContext, "cdc_decoder start", ALLOCSET_DEFAULT_SIZES);
+	Pipeline *pipeline;
+	Checkpoint start;
+
+	StartTransactionCommand();
+	MemoryContextSwitchTo(memory);
+	pipeline = pipeline_load_part(run->pipeline, NIL);
+	CommitTransactionCommand();
+	MemoryContextSwitchTo(TopMemoryContext);
+	shipper_hello = link_hello(pipeline);
+
+	if (!receipts_resume(run_id,
+						 outbox_connect(run_id, shipper, pipeline,
+										(OutboxHooks){refusals_admit, on_stall, on_stored}),
+						 &start))
+	{
+		outcome = OUTCOME_SLOT_LOST;
+		ereport(
+			ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+			errmsg("the destination has changes that this server does not"),
+			errdetail(
+				"Another server has taken over, or this one was promoted or restored without them."),
+			errhint("On the right server, cdc.start() begins a new run, with a new backfill."));
+	}
+	MemoryContextDelete(memory);
+	turns_resume(run_id, &start, shipper->abilities.has_transactions);
+	return start;
+}
+
+static void
+begin_decoding(const Run *run, Checkpoint start)
+{
 	List *plugin_options =
 		list_make1(makeDefElem("pipeline", (Node *) makeString(run->pipeline), -1));
 	CaptureHost host = {.run = run_id,
@@ -341,7 +364,7 @@ begin_decoding(const Run *run)
 						.count_change = count_change,
 						.event_done = event_done,
 						.note_gap = gaps_record_of_change,
-						.wants_whole_rows = jobs_read_by_address,
+						.is_read_by_address = jobs_read_by_address,
 						.see_row = survey_see_row,
 						.reloaded = take_configuration};
 	const Configuration *configuration;
@@ -354,18 +377,15 @@ begin_decoding(const Run *run)
 							  NULL, NULL, NULL);
 	configuration = plugin_configuration(context);
 
-	shipper_hello = link_hello(configuration->pipeline);
-	outbox_connect(run_id, shipper, configuration->pipeline);
-
-	host.sink = sink = outbox_open(start, (OutboxHooks){on_stall, on_stored});
-	host.compactor = compactor =
-		compactor_create(sink, configuration->database_name, after_compacted_change);
-	outbox_hold_back_while(&compactor_held(compactor)->rows);
+	host.sink = sink = outbox_open(start);
+	host.compactor = flushes_init(sink, configuration->database_name);
 	limits_init(run, start);
 	gaps_init(run_id, context);
-	turns_init(run_id, context, &host, decode_record);
 
 	StartTransactionCommand();
+	MemoryContextSwitchTo(TopMemoryContext);
+	host.guard = refusals_init(run_id, context->reader, shipper->abilities.max_message_bytes);
+	turns_init(context, &host, decode_record);
 	plugin_attach_host(context, &host);
 	take_configuration(configuration);
 	CommitTransactionCommand();
@@ -373,6 +393,7 @@ begin_decoding(const Run *run)
 
 	XLogBeginRead(context->reader, MyReplicationSlot->data.restart_lsn);
 	InvalidateSystemCaches();
+	is_streaming = true;
 }
 
 static void
@@ -393,7 +414,7 @@ stream_run(const Run *run, Link *link)
 	shipper = link;
 	changes_at_start = changes_seen = pg_atomic_read_u64(&shared->changes);
 	wal_wait_listen();
-	begin_decoding(run);
+	begin_decoding(run, connect_to_destination(run));
 
 	for (;;)
 	{

@@ -33,13 +33,6 @@
 /* The snapshot is held while the stream catches up, so that must not take long. */
 #define MAX_LAG_BYTES (16 * 1024 * 1024)
 
-/* A note that is true once the destination has a chunk. */
-typedef struct Report
-{
-	uint64 receipt;
-	Note *note;
-} Report;
-
 static RunId run_id;
 static Compactor *compactor;
 static void (*decode_next_record)(void);
@@ -50,7 +43,8 @@ static Transaction transaction = {.is_read = true};
 static uint64 turns = 0;
 static TimestampTz turn_ends_at;
 static TimestampTz not_before = 0;
-static List *reports = NIL;
+static XLogRecPtr stored_chunk_lsn;
+static bool notes_come_first;
 
 static const Options *
 options(void)
@@ -67,7 +61,7 @@ position(void)
 static Turn
 this_turn(TimestampTz now)
 {
-	return (Turn){turns, now, position(), outbox_receipt_stored(), options()->backfill_tables};
+	return (Turn){turns, now, position(), stored_chunk_lsn, options()->backfill_tables};
 }
 
 static bool
@@ -90,14 +84,13 @@ go_on(bool sent)
 }
 
 void
-turns_init(RunId run, LogicalDecodingContext *context, const CaptureHost *host,
-		   void (*decode_record)(void))
+turns_init(LogicalDecodingContext *context, const CaptureHost *host, void (*decode_record)(void))
 {
-	run_id = run;
 	compactor = host->compactor;
 	decode_next_record = decode_record;
 	source_init(&source, plugin_configuration(context)->database_name);
-	reader = (Reader){.context = context, .outlet = {&source, host->sink, NULL}, .go_on = go_on};
+	reader = (Reader){
+		.context = context, .outlet = {&source, host->sink, NULL, host->guard}, .go_on = go_on};
 }
 
 uint64
@@ -117,34 +110,28 @@ turns_due_in(TimestampTz now)
 	return Max(jobs_due_in(&turn), TimestampDifferenceMilliseconds(now, not_before));
 }
 
-/* Call whenever the destination has stored more. */
+/*
+ * Where each chunk ends is noted as it is read, and becomes its backfill's progress once a
+ * checkpoint shows that it is stored. So a destination holds no key. Call this before the backfills
+ * are loaded.
+ */
 void
-turns_report_stored(void)
+turns_resume(RunId run, const Checkpoint *start, bool exactly)
 {
-	int count = 0;
-
-	for (; count < list_length(reports); count++)
-	{
-		Report *report = list_nth(reports, count);
-
-		if (report->receipt > outbox_receipt_stored())
-			break;
-		notes_post(run_id, report->note);
-		pfree(report);
-	}
-	reports = list_delete_first_n(reports, count);
+	run_id = run;
+	stored_chunk_lsn = start->chunk_lsn;
+	notes_come_first = exactly;
+	notes_post(run, note_of_checkpoint(start, true));
+	notes_settle(run);
 }
 
-static void
-report_when_stored(Job *job, const char *problem)
+/* Call whenever the destination has stored more. */
+void
+turns_see_stored(const Checkpoint *stored)
 {
-	MemoryContext outer = MemoryContextSwitchTo(jobs_memory);
-	Report *report = palloc(sizeof(Report));
-
-	job->receipt = outbox_receipt();
-	*report = (Report){job->receipt, note_of_backfill(job, problem, options()->report_interval)};
-	reports = lappend(reports, report);
-	MemoryContextSwitchTo(outer);
+	if (stored->chunk_lsn > stored_chunk_lsn)
+		notes_post(run_id, note_of_checkpoint(stored, false));
+	stored_chunk_lsn = stored->chunk_lsn;
 }
 
 static void
@@ -170,16 +157,17 @@ serve(Job *job, TimestampTz began)
 		notes_post(run_id, note_of_gap(&(Gap){
 							   .kind = GAP_HELD, .table = job->backfill.table, .at = position()}));
 	if (is_news)
-		report_when_stored(job, problem);
+	{
+		job->chunk_lsn = position();
+		notes_post(run_id, note_of_chunk(job, problem, options()->report_interval));
+	}
 }
 
-/* Ids sort after those of a logical message that ends here, and before a commit that begins here.
- */
+/* Ids sort after those of all that ends here, and before those of a commit that begins here. */
 static void
 begin_events(TimestampTz now)
 {
-	if (transaction.commit_lsn != position() - 1)
-		reader.ordinal = 1;
+	reader.ordinal = 1;
 	transaction.commit_lsn = position() - 1;
 	transaction.commit_time = now;
 	source_begin(&source, &transaction, false);
@@ -223,8 +211,8 @@ turns_take(void)
 	began = GetCurrentTimestamp();
 	vantage_begin();
 
-	/* The first needs a position of its own, or its ids could be those of an earlier worker's. */
-	end = turns == 0 || GetXLogInsertRecPtr() != position() ? wal_mark() : position();
+	/* Each turn has a position of its own, by which its events and chunks are known. */
+	end = wal_mark();
 	while (position() < end)
 		decode_next_record();
 	turns++;
@@ -245,7 +233,8 @@ turns_take(void)
 		not_before = TimestampTzPlusMilliseconds(GetCurrentTimestamp(), NO_SNAPSHOT_RETRY_MS);
 	vantage_end();
 
-	outbox_reach_position(position());
+	if (notes_come_first)
+		notes_settle(run_id);
+	outbox_reach_chunks(position());
 	outbox_flush();
-	turns_report_stored();
 }

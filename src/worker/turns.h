@@ -4,11 +4,12 @@
 
 #include "capture/plugin.h"
 
-extern void turns_init(RunId run, LogicalDecodingContext *context, const CaptureHost *host,
+extern void turns_resume(RunId run, const Checkpoint *start, bool exactly);
+extern void turns_init(LogicalDecodingContext *context, const CaptureHost *host,
 					   void (*decode_record)(void));
 extern long turns_due_in(TimestampTz now);
 extern void turns_take(void);
 extern uint64 turns_taken(void);
-extern void turns_report_stored(void);
+extern void turns_see_stored(const Checkpoint *stored);
 
 #endif

@@ -113,6 +113,14 @@ wal_wait_listen(void)
 	before_shmem_exit(stop_listening, 0);
 }
 
+/* The next commit sets the latch. Call wal_wait_end() afterwards. */
+void
+wal_wait_for_commit(void)
+{
+	pg_atomic_write_u32(&self->asleep, true);
+	pg_memory_barrier();
+}
+
 /*
  * Returns how many milliseconds to wait on the latch for the WAL to be flushed up to a position;
  * zero if it is already. Call wal_wait_end() afterwards.
@@ -122,8 +130,7 @@ wal_wait_begin(XLogRecPtr wanted)
 {
 	XLogRecPtr last_commit;
 
-	pg_atomic_write_u32(&self->asleep, true);
-	pg_memory_barrier();
+	wal_wait_for_commit();
 	last_commit = pg_atomic_read_u64(&self->last_commit);
 	if (GetFlushRecPtr(NULL) >= wanted)
 		return 0;

@@ -11,6 +11,7 @@ extern void wal_wait_wake(XLogRecPtr end);
 /* For a worker. */
 extern void wal_wait_listen(void);
 extern long wal_wait_begin(XLogRecPtr wanted);
+extern void wal_wait_for_commit(void);
 extern void wal_wait_end(void);
 
 #endif

@@ -14,8 +14,8 @@
 #include "replication/slot.h"
 #include "storage/ipc.h"
 #include "utils/memutils.h"
+#include "utils/timestamp.h"
 
-#include "compat.h"
 #include "table/problem.h"
 #include "worker/process.h"
 #include "worker/progress.h"
@@ -23,6 +23,7 @@
 #include "worker/slot.h"
 #include "worker/stream.h"
 #include "worker/worker.h"
+#include "worker/refusals.h"
 
 /* Shutdown waits for this. */
 #define DRAIN_MS 1000
@@ -82,7 +83,7 @@ sign_off(int code, Datum arg)
 	progress->worker_pid = progress->shipper_pid = 0;
 	progress->outcome = stream_outcome() != OUTCOME_RETRY ? stream_outcome() : outcome;
 	if (failure)
-		progress_set_error(progress, failure, shipper.failed_event);
+		progress_set_error(progress, failure, refusals_failed_event());
 	progress_unlock(progress);
 	shared_wake_controller();
 }
@@ -97,7 +98,8 @@ sign_on(RunId id)
 	run_lock(id, true);
 	MemoryContextSwitchTo(TopMemoryContext);
 	run = runs_find(runs_load(), id);
-	wanted = run && run->active && progress_read(id).worker_pid == 0;
+	wanted =
+		run && run->active && progress_read(id).worker_pid == 0 && !progress_read(id).slot_given_up;
 	if (wanted)
 	{
 		uint64 row_events = run_load_row_events(id);
@@ -127,31 +129,32 @@ report_slot_lost(const char *what)
 {
 	outcome = OUTCOME_SLOT_LOST;
 	ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-			errmsg("replication slot \"%s\" %s, so changes have been lost", run->slot_name, what),
-			errhint("cdc.start() begins a new run, with a new backfill."));
+			errmsg(SLOT_LOST_MESSAGE, run->slot_name, what), errhint(SLOT_LOST_HINT));
 }
 
 static void
 work(void)
 {
-	const RunSlot *slot = slot_of_run(run->id);
+	const char *fate = slot_fate(run->id);
 	XLogRecPtr left_at;
 
 	/* Nothing is sent until the controller has recorded that the slot exists. */
 	if (!run->slot_created)
 	{
 		StartTransactionCommand();
-		if (slot == NULL)
+		if (fate && run->started_at < PgStartTime)
+			report_slot_lost("was not made before the server stopped or was copied");
+		if (fate)
 			slot_create(run->slot_name, run->from_slot);
 		CommitTransactionCommand();
 		outcome = OUTCOME_SLOT_CREATED;
 		return;
 	}
 
-	if (slot == NULL || slot->invalidated)
-		report_slot_lost(slot ? "was invalidated" : "no longer exists");
+	if (fate)
+		report_slot_lost(fate);
 	slot_allow_plugin(GUC_ACTION_SET);
-	compat_slot_acquire(run->slot_name);
+	slot_acquire(run->slot_name);
 
 	left_at = progress_read(run->id).left_at;
 	if (!XLogRecPtrIsInvalid(left_at) && MyReplicationSlot->data.confirmed_flush > left_at)
@@ -170,8 +173,13 @@ note_failure(void)
 	failure = psprintf("%s.%s%s%s%s", error->message, error->detail ? " " : "",
 					   error->detail ? error->detail : "", error->hint ? " " : "",
 					   error->hint ? error->hint : "");
-	if (outcome == OUTCOME_RETRY &&
-		(shipper.failure_is_lasting || error_would_recur(error->sqlerrcode)))
+	if (refusals_hand_on(&shipper, error, failure))
+	{
+		outcome = OUTCOME_RESTART;
+		failure = NULL;
+	}
+	else if (outcome == OUTCOME_RETRY &&
+			 (shipper.failure_is_lasting || error_would_recur(error->sqlerrcode)))
 		outcome = OUTCOME_FAILED;
 }
 

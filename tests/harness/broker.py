@@ -63,6 +63,11 @@ class Broker(ABC):
         (description,) = json.loads(self._kcat("-L", "-J", "-t", topic))["topics"]
         return len(description["partitions"])
 
+    def leader(self, topic: str) -> int:
+        """The id of the node that leads the first partition."""
+        (description,) = json.loads(self._kcat("-L", "-J", "-t", topic))["topics"]
+        return int(description["partitions"][0]["leader"])
+
     def count(self, topic: str) -> int:
         """How many records were ever written: the sum of the end offsets."""
         ends = [f"-t{topic}:{partition}:-1" for partition in range(self.partitions(topic))]
@@ -128,6 +133,9 @@ class Kafka(Broker):
     def __init__(self, directory: Path) -> None:
         self._dir = directory
         self.up()
+
+    def pid(self) -> int:
+        return int((self._dir / "kafka.pid").read_text())
 
     def down(self) -> None:
         run(SCRIPTS / "kafka", "kill", "--dir", self._dir)

@@ -1,7 +1,6 @@
 """A scratch PostgreSQL server, controlled through scripts/server, and its databases."""
 
 import shutil
-import tempfile
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -10,17 +9,13 @@ from typing import Any
 import psycopg
 from psycopg.rows import namedtuple_row
 
-from .system import PATIENCE, SCRIPTS, provided_path, run
-
-
-def _new_directory() -> Path:
-    return Path(tempfile.mkdtemp(prefix="server.", dir=provided_path("CDC_SCRATCH")))
+from .system import PATIENCE, SCRIPTS, provided_path, run, scratch_directory
 
 
 @cache
 def _empty_cluster() -> Path:
     """Copying it is much faster than initdb."""
-    directory = _new_directory()
+    directory = scratch_directory("server")
     run(SCRIPTS / "server", "create", directory)
     return directory / "data"
 
@@ -29,7 +24,7 @@ class Server:
     """A running server, on a copy of the data.  Settings add to those that a pipeline needs."""
 
     def __init__(self, data: Path | None = None, **settings: str) -> None:
-        self.dir = _new_directory()
+        self.dir = scratch_directory("server")
         run("cp", "--archive", data or _empty_cluster(), self.dir / "data")
         self._control("create", *(f"{name}={value}" for name, value in settings.items()))
         self.port = int((self.dir / "port").read_text())
@@ -54,8 +49,32 @@ class Server:
             self.stop("immediate")
         shutil.rmtree(self.dir)
 
+    def set(self, **settings: str) -> None:
+        for name, value in settings.items():
+            self.admin.sql(f"ALTER SYSTEM SET {name} = '{value}'")
+        self.admin.sql("SELECT pg_reload_conf()")
+
+    def base_backup(self, *arguments: str, **settings: str) -> "Server":
+        """A running copy; with --write-recovery-conf, a standby."""
+        data = scratch_directory("backup") / "copy"
+        run(*self.admin.client("pg_basebackup", "--checkpoint=fast", "--no-sync", f"--pgdata={data}",
+                               *arguments))
+        return Server(data, **settings)
+
+    def upgrade_from(self, old: "Server") -> None:
+        old.stop()
+        self.stop()
+        self._control("upgrade", str(old.dir))
+        self.start()
+
     def log(self) -> str:
         return (self.dir / "log").read_text(errors="replace")
+
+    def crashes(self) -> list[str]:
+        """A pipeline recovers from one, which would let it pass unnoticed."""
+        return [line for line in self.log().splitlines()
+                if "was terminated by signal" in line and "signal 9" not in line
+                and "shipper" not in line]
 
     def create_database(self, name: str) -> "Database":
         self.admin.sql(f"CREATE DATABASE {name}")

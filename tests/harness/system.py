@@ -2,6 +2,7 @@
 
 import os
 import subprocess
+import tempfile
 import time
 from collections.abc import Callable
 from pathlib import Path
@@ -19,6 +20,15 @@ def provided_path(variable: str) -> Path:
     if variable not in os.environ:
         raise RuntimeError(f"{variable} is not set: use scripts/test or bench/run")
     return Path(os.environ[variable])
+
+
+def free_port() -> int:
+    return int(run("bash", "-c", 'source "$0"; free_port', SCRIPTS / "lib/common.sh"))
+
+
+def scratch_directory(prefix: str) -> Path:
+    """What runs in it is ended along with the script that made CDC_SCRATCH."""
+    return Path(tempfile.mkdtemp(prefix=f"{prefix}.", dir=provided_path("CDC_SCRATCH")))
 
 
 def run(*command: str | Path, timeout: float = PATIENCE) -> str:

@@ -10,6 +10,8 @@
 #define WATCH_INTERVAL_MS 500
 #define STALL_MS 3000
 #define REASON_BYTES 512
+#define SECURITY_HINT                                                                              \
+	"See to the options and secrets under kafka.sasl, kafka.ssl and kafka.security."
 
 static const struct
 {
@@ -41,6 +43,7 @@ static int wake_pipe[2];
 
 /* librdkafka's latest complaint. Many are harmless, so they only prompt a probe. */
 static char reason[REASON_BYTES];
+static rd_kafka_resp_err_t reason_code;
 static bool in_doubt = true;
 
 static void
@@ -53,6 +56,32 @@ set_property(rd_kafka_conf_t *conf, const char *name, const char *value)
 					 shipper_format("librdkafka refuses option \"%s\": %s", name, error));
 }
 
+static bool
+has_setting_like(const char *prefix)
+{
+	const char *cursor = settings.pairs;
+	const char *name;
+	const char *value;
+
+	while (frame_next_pair(&cursor, settings.pairs + settings.length, &name, &value))
+		if (strncmp(name, prefix, strlen(prefix)) == 0)
+			return true;
+	return false;
+}
+
+/* Whoever gives a password or a certificate gets TLS, unless they say otherwise. */
+static const char *
+security_protocol(void)
+{
+	const char *chosen = client_setting("kafka.security.protocol");
+
+	return chosen ? chosen
+		   : client_setting("kafka.sasl.username") || client_setting("kafka.sasl.password")
+			   ? "sasl_ssl"
+		   : has_setting_like("kafka.ssl.") ? "ssl"
+											: "plaintext";
+}
+
 static rd_kafka_conf_t *
 configure(void)
 {
@@ -61,6 +90,9 @@ configure(void)
 	const char *name;
 	const char *value;
 
+	/* Older versions of librdkafka would not check the host's name. */
+	set_property(conf, "ssl.endpoint.identification.algorithm", "https");
+	set_property(conf, "security.protocol", security_protocol());
 	while (frame_next_pair(&cursor, settings.pairs + settings.length, &name, &value))
 		if (strncmp(name, OPTION_PREFIX, strlen(OPTION_PREFIX)) == 0)
 			set_property(conf, name + strlen(OPTION_PREFIX), value);
@@ -70,21 +102,49 @@ configure(void)
 
 	/* What matters reaches the server's log through the worker. */
 	rd_kafka_conf_set_log_cb(conf, NULL);
-	rd_kafka_conf_set_events(conf, RD_KAFKA_EVENT_DR | RD_KAFKA_EVENT_ERROR);
 	return conf;
+}
+
+/* A file that it needs may yet be put in place, so this is tried again. */
+static rd_kafka_t *
+create(rd_kafka_type_t type, rd_kafka_conf_t *conf)
+{
+	char error[REASON_BYTES];
+	rd_kafka_t *created = rd_kafka_new(type, conf, error, sizeof(error));
+
+	if (created == NULL)
+		shipper_fail((Failure){.hint = SECURITY_HINT},
+					 shipper_format("could not create a Kafka client: %s", error));
+	return created;
+}
+
+/* It sees only what has been committed. The caller destroys it. */
+rd_kafka_t *
+client_create_consumer(void)
+{
+	rd_kafka_conf_t *conf = configure();
+
+	set_property(conf, "isolation.level", "read_committed");
+	set_property(conf, "auto.offset.reset", "earliest");
+	set_property(conf, "enable.auto.commit", "false");
+	set_property(conf, "fetch.wait.max.ms", "10");
+	return create(RD_KAFKA_CONSUMER, conf);
 }
 
 /* Returns a descriptor that becomes readable when there are events. */
 int
 client_open(Settings given)
 {
-	char error[REASON_BYTES] = "no more descriptors";
+	rd_kafka_conf_t *conf;
 
 	settings = given;
-	if (pipe2(wake_pipe, O_NONBLOCK) == 0)
-		client = rd_kafka_new(RD_KAFKA_PRODUCER, configure(), error, sizeof(error));
-	if (client == NULL)
-		shipper_fail((Failure){0}, shipper_format("could not create a Kafka producer: %s", error));
+	if (pipe2(wake_pipe, O_NONBLOCK) != 0)
+		shipper_fail((Failure){0}, "the shipper has no more file descriptors");
+	conf = configure();
+	rd_kafka_conf_set_events(conf, RD_KAFKA_EVENT_DR | RD_KAFKA_EVENT_ERROR);
+	if (client_setting("exactly_once_as"))
+		set_property(conf, "transactional.id", client_setting("exactly_once_as"));
+	client = create(RD_KAFKA_PRODUCER, conf);
 
 	events = rd_kafka_queue_get_main(client);
 	rd_kafka_queue_io_event_enable(events, wake_pipe[1], "", 1);
@@ -111,6 +171,8 @@ note_error(rd_kafka_event_t *event)
 	{
 		const char *text = rd_kafka_event_error_string(event);
 		const char *timing = strstr(text, " (after ");
+
+		reason_code = rd_kafka_event_error(event);
 
 		/* Without the timings, so that one outage is one message. */
 		(void) snprintf(reason, sizeof(reason), "%.*s",
@@ -153,11 +215,39 @@ client_metadata(rd_kafka_topic_t *topic, int timeout_ms)
 	return rd_kafka_metadata(client, 0, topic, &metadata, timeout_ms) ? NULL : metadata;
 }
 
+static bool
+is_refused(void)
+{
+	return reason[0] && (reason_code == RD_KAFKA_RESP_ERR__AUTHENTICATION ||
+						 reason_code == RD_KAFKA_RESP_ERR__SSL);
+}
+
 const char *
 client_unreachable(void)
 {
-	return shipper_format("cannot reach Kafka at %s: %s", client_setting("address"),
-						  reason[0] ? reason : "no answer");
+	return shipper_format("cannot %s Kafka at %s: %s",
+						  !is_refused()							  ? "reach"
+						  : reason_code == RD_KAFKA_RESP_ERR__SSL ? "make a TLS connection to"
+																  : "log in to",
+						  client_setting("address"), reason[0] ? reason : "no answer");
+}
+
+const char *
+client_fix(void)
+{
+	return is_refused()
+			   ? SECURITY_HINT
+			   : "See that the destination is running, and that this server can reach its address.";
+}
+
+const char *
+client_describe_login(void)
+{
+	const char *protocol = security_protocol();
+
+	return shipper_format("%s%s%s", strstr(protocol, "ssl") ? "over TLS" : "without TLS",
+						  strstr(protocol, "sasl") ? ", as " : "",
+						  strstr(protocol, "sasl") ? client_setting("kafka.sasl.username") : "");
 }
 
 /* Keeps the report of trouble up to date. Returns the milliseconds until it should run again. */

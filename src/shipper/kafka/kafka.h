@@ -11,17 +11,16 @@
 extern rd_kafka_t *client;
 
 extern int client_open(Settings settings);
+extern rd_kafka_t *client_create_consumer(void);
 extern const char *client_setting(const char *name);
 extern rd_kafka_event_t *client_next_deliveries(void);
 extern const rd_kafka_metadata_t *client_metadata(rd_kafka_topic_t *topic, int timeout_ms);
 extern const char *client_unreachable(void);
+extern const char *client_fix(void);
+extern const char *client_describe_login(void);
 extern int client_watch(size_t unacknowledged, bool progressed);
 
-/* producer.c */
-
-extern void deliveries_collect(void);
-
-/* topics.c: both wait, for ever if need be, until the topic exists */
+/* topics.c: all but the last wait, for ever if need be, until the topic exists */
 
 typedef struct Topic
 {
@@ -30,6 +29,7 @@ typedef struct Topic
 	rd_kafka_topic_t *handle;
 	size_t number;
 	bool append_only;
+	bool of_checkpoints;
 	int32_t partitions;
 	int64_t refreshed_at;
 
@@ -42,6 +42,18 @@ typedef struct Topic
 } Topic;
 
 extern Topic *topic_open(const Batch *batch, const Message *message);
+extern Topic *topic_open_named(Topic wanted);
 extern void topic_refresh(Topic *topic);
+extern rd_kafka_resp_err_t topic_look_up(Topic *topic);
+
+/* producer.c */
+
+extern void deliveries_collect(void);
+extern void deliveries_await(void);
+extern int64_t produce_alone(Topic *topic, const char *key, const char *value);
+
+/* transactions.c */
+
+extern void transaction_begin(void);
 
 #endif

@@ -4,7 +4,6 @@
 
 #include "shipper/kafka/kafka.h"
 
-#define CHECK_TIMEOUT_MS 3000
 #define RUNS 64
 #define PREFETCH_AHEAD 8
 
@@ -18,7 +17,7 @@ static const struct
 	const char *hint;
 } lasting_refusals[] = {
 	{RD_KAFKA_RESP_ERR_MSG_SIZE_TOO_LARGE,
-	 "Raise the option kafka.message.max.bytes and the topic's max.message.bytes, or compress the large column. For a logical message, the option logical_messages can be turned off."},
+	 "Raise the topic's max.message.bytes, or compress the large column."},
 	{RD_KAFKA_RESP_ERR_RECORD_LIST_TOO_LARGE,
 	 "Raise the topic's segment.bytes, or lower the option kafka.batch.size."},
 	{RD_KAFKA_RESP_ERR_INVALID_RECORD,
@@ -42,22 +41,27 @@ static int64_t batch_time;
 static size_t batch_size;
 static size_t unacknowledged;
 static bool progressed;
+static int64_t last_offset;
 
 static void
-refuse(rd_kafka_resp_err_t code, const rd_kafka_topic_t *topic, rd_kafka_headers_t *headers,
-	   size_t size)
+refuse(rd_kafka_resp_err_t code, const rd_kafka_message_t *message, rd_kafka_headers_t *headers)
 {
-	Failure failure = {0};
+	const char *topic = rd_kafka_topic_name(message->rkt);
+	Failure failure = {.size = message->key_len + message->len,
+					   .print = print_add(print_add(PRINT_START, topic, strlen(topic)),
+										  message->key, message->key_len)};
 	const void *event;
 	size_t length;
 
 	for (size_t i = 0; i < sizeof(lasting_refusals) / sizeof(lasting_refusals[0]); i++)
 		if (lasting_refusals[i].code == code)
-			failure = (Failure){.lasting = true, .hint = lasting_refusals[i].hint};
-	if (headers && rd_kafka_header_get_last(headers, EVENT_ID_HEADER, &event, &length) == 0)
+			failure.hint = lasting_refusals[i].hint;
+	failure.lasting = failure.hint != NULL;
+	if (failure.lasting && headers &&
+		rd_kafka_header_get_last(headers, EVENT_ID_HEADER, &event, &length) == 0)
 		failure.event = event;
-	shipper_fail(failure, shipper_format("a message of %zu bytes for topic \"%s\" was refused: %s",
-										 size, rd_kafka_topic_name(topic), rd_kafka_err2str(code)));
+	shipper_fail(failure, shipper_format("a message for topic \"%s\" was refused: %s", topic,
+										 rd_kafka_err2str(code)));
 }
 
 void
@@ -76,10 +80,11 @@ deliveries_collect(void)
 				rd_kafka_headers_t *headers = NULL;
 
 				rd_kafka_message_headers(report, &headers);
-				refuse(report->err, report->rkt, headers, report->key_len + report->len);
+				refuse(report->err, report, headers);
 			}
 			((Batch *) report->_private)->pending--;
 			unacknowledged--;
+			last_offset = report->offset;
 		}
 		progressed = true;
 		rd_kafka_event_destroy(event);
@@ -127,8 +132,8 @@ make_headers(const Batch *batch, Span pairs)
 }
 
 /* Returns once Kafka has stored all that was produced. */
-static void
-settle(void)
+void
+deliveries_await(void)
 {
 	for (deliveries_collect(); unacknowledged > 0; deliveries_collect())
 	{
@@ -146,7 +151,7 @@ stay_within_limit(Topic *topic, size_t size)
 {
 	if (topic->unsettled_bytes > 0 && topic->unsettled_bytes + size > topic->batch_limit)
 	{
-		settle();
+		deliveries_await();
 		topic->unsettled_bytes = 0;
 	}
 	if (size > topic->batch_limit || batch_size > topic->batch_limit)
@@ -174,11 +179,32 @@ produce(Batch *batch, const Message *message, Topic *topic, int32_t partition)
 	if (code)
 	{
 		/* What came before it still arrives. */
-		settle();
-		refuse(code, topic->handle, headers, key_length + value_length);
+		deliveries_await();
+		refuse(code,
+			   &(rd_kafka_message_t){
+				   .rkt = topic->handle, .key = key, .key_len = key_length, .len = value_length},
+			   headers);
 	}
 	batch->pending++;
 	unacknowledged++;
+}
+
+/* To the first partition. Returns once all is stored: its offset, if nothing else was under way. */
+int64_t
+produce_alone(Topic *topic, const char *key, const char *value)
+{
+	Batch batch = {.data = (char *) shipper_format("%s%s", key, value ? value : "")};
+	uint32_t key_length = strlen(key);
+	Message message = {
+		.key = {.present = true, .body = {0, key_length}},
+		.value = {.present = value != NULL, .body = {key_length, strlen(batch.data) - key_length}}};
+
+	batch.data = strdup(batch.data);
+	batch_time = shipper_milliseconds(CLOCK_REALTIME);
+	produce(&batch, &message, topic, 0);
+	deliveries_await();
+	free(batch.data);
+	return last_offset;
 }
 
 static void
@@ -242,17 +268,20 @@ produce_in_runs(Batch *batch, size_t next)
 }
 
 int
-destination_open(Settings settings)
+destination_open(Settings settings, Abilities *abilities)
 {
 	int descriptor = client_open(settings);
 
 	batch_size = strtoul(client_setting("kafka.batch.size"), NULL, 10);
+	*abilities = (Abilities){strtoul(client_setting("kafka.message.max.bytes"), NULL, 10),
+							 client_setting("exactly_once_as") != NULL};
 	return descriptor;
 }
 
 void
 destination_send(Batch *batch)
 {
+	transaction_begin();
 	batch_time = shipper_milliseconds(CLOCK_REALTIME);
 	for (size_t next = 0; (next = produce_in_runs(batch, next)) < batch->nmessages; next++)
 	{
@@ -267,21 +296,4 @@ destination_serve(void)
 {
 	deliveries_collect();
 	return watch();
-}
-
-bool
-destination_check(const char **detail)
-{
-	const rd_kafka_metadata_t *metadata = client_metadata(NULL, CHECK_TIMEOUT_MS);
-
-	deliveries_collect();
-	if (metadata == NULL)
-	{
-		*detail = client_unreachable();
-		return false;
-	}
-	*detail = shipper_format("Kafka answers; its cluster has %d broker%s", metadata->broker_cnt,
-							 metadata->broker_cnt == 1 ? "" : "s");
-	rd_kafka_metadata_destroy(metadata);
-	return true;
 }

@@ -15,6 +15,9 @@
 #define KAFKA_DEFAULT_BATCH_LIMIT 1048588
 #define ERROR_BYTES 512
 
+/* Only a full segment is compacted. */
+#define CHECKPOINT_SEGMENT_BYTES "16777216"
+
 static void *known_topics;
 
 static int
@@ -59,11 +62,12 @@ admin_result(rd_kafka_AdminOptions_t *options, rd_kafka_queue_t *queue)
 
 /* Returns why the topic could not be created, or NULL. */
 static const char *
-create_topic(const char *name, bool append_only)
+create_topic(const Topic *wanted)
 {
+	const char *name = wanted->name;
 	char error[ERROR_BYTES];
 	rd_kafka_NewTopic_t *request =
-		rd_kafka_NewTopic_new(name, number_setting("topic_partitions"),
+		rd_kafka_NewTopic_new(name, wanted->of_checkpoints ? 1 : number_setting("topic_partitions"),
 							  number_setting("topic_replication_factor"), error, sizeof(error));
 	rd_kafka_AdminOptions_t *options = admin_options();
 	rd_kafka_queue_t *queue = rd_kafka_queue_new(client);
@@ -73,8 +77,13 @@ create_topic(const char *name, bool append_only)
 	if (request == NULL)
 		shipper_fail((Failure){.lasting = true},
 					 shipper_format("cannot create topic \"%s\": %s", name, error));
-	if (append_only)
+	if (wanted->append_only)
 		rd_kafka_NewTopic_set_config(request, "cleanup.policy", "delete");
+	if (wanted->of_checkpoints)
+	{
+		rd_kafka_NewTopic_set_config(request, "cleanup.policy", "compact");
+		rd_kafka_NewTopic_set_config(request, "segment.bytes", CHECKPOINT_SEGMENT_BYTES);
+	}
 	rd_kafka_CreateTopics(client, &request, 1, options, queue);
 	rd_kafka_NewTopic_destroy(request);
 	result = admin_result(options, queue);
@@ -140,25 +149,26 @@ read_configuration(Topic *topic, int32_t broker)
 	rd_kafka_event_destroy(result);
 }
 
-/* Returns false, and why, unless the topic is ready for use. */
-static bool
-look_up(Topic *topic, rd_kafka_resp_err_t *code)
+/* Returns why the topic is not ready for use, if it is not. */
+rd_kafka_resp_err_t
+topic_look_up(Topic *topic)
 {
 	const rd_kafka_metadata_t *metadata = client_metadata(topic->handle, REQUEST_TIMEOUT_MS);
+	rd_kafka_resp_err_t code = RD_KAFKA_RESP_ERR__TRANSPORT;
 
-	*code = RD_KAFKA_RESP_ERR__TRANSPORT;
-	topic->partitions = 0;
 	if (metadata == NULL)
-		return false;
+		return code;
 	if (metadata->topic_cnt == 1 && metadata->broker_cnt > 0)
 	{
-		*code = metadata->topics[0].err;
-		topic->partitions = *code ? 0 : metadata->topics[0].partition_cnt;
+		topic->partitions = metadata->topics[0].partition_cnt;
+		code = metadata->topics[0].err || topic->partitions > 0
+				   ? metadata->topics[0].err
+				   : RD_KAFKA_RESP_ERR_LEADER_NOT_AVAILABLE;
 	}
-	if (topic->partitions > 0)
+	if (!code)
 		read_configuration(topic, metadata->brokers[0].id);
 	rd_kafka_metadata_destroy(metadata);
-	return topic->partitions > 0;
+	return code;
 }
 
 void
@@ -167,7 +177,8 @@ topic_refresh(Topic *topic)
 	const char *name = topic->name;
 	int64_t patient_until = 0;
 	rd_kafka_resp_err_t code;
-	while (!look_up(topic, &code))
+
+	while ((code = topic_look_up(topic)) != RD_KAFKA_RESP_ERR_NO_ERROR)
 	{
 		const char *trouble = NULL;
 
@@ -180,7 +191,7 @@ topic_refresh(Topic *topic)
 			trouble = NULL;
 		else if (code != RD_KAFKA_RESP_ERR_UNKNOWN_TOPIC_OR_PART)
 			trouble = shipper_format("cannot use topic \"%s\": %s", name, rd_kafka_err2str(code));
-		else if ((trouble = create_topic(name, topic->append_only)) == NULL)
+		else if ((trouble = create_topic(topic)) == NULL)
 			patient_until = shipper_milliseconds(CLOCK_MONOTONIC) + PROPAGATION_PATIENCE_MS;
 
 		shipper_trouble(trouble);
@@ -194,14 +205,12 @@ topic_refresh(Topic *topic)
 	topic->refreshed_at = shipper_milliseconds(CLOCK_MONOTONIC);
 }
 
-/* The topic is never freed. */
+/* Takes the name and the kind. The topic is never freed. */
 Topic *
-topic_open(const Batch *batch, const Message *message)
+topic_open_named(Topic wanted)
 {
 	static size_t count;
-	const char *name = batch->data + message->topic.offset;
-	size_t length = message->topic.length;
-	Topic wanted = {.name = name, .length = length, .append_only = message->append_only};
+	const char *name;
 	Topic **found = tfind(&wanted, &known_topics, compare_topics);
 	Topic *topic;
 
@@ -210,7 +219,7 @@ topic_open(const Batch *batch, const Message *message)
 	if (found)
 		return *found;
 
-	name = shipper_format("%.*s", (int) length, name);
+	name = shipper_format("%.*s", (int) wanted.length, wanted.name);
 	wanted.handle = rd_kafka_topic_new(client, name, NULL);
 	if (wanted.handle == NULL)
 		shipper_fail((Failure){0}, shipper_format("cannot use topic \"%s\": %s", name,
@@ -224,4 +233,12 @@ topic_open(const Batch *batch, const Message *message)
 		shipper_fail((Failure){0}, "the shipper is out of memory");
 	topic_refresh(topic);
 	return topic;
+}
+
+Topic *
+topic_open(const Batch *batch, const Message *message)
+{
+	return topic_open_named((Topic){.name = batch->data + message->topic.offset,
+									.length = message->topic.length,
+									.append_only = message->append_only});
 }

@@ -1,0 +1,244 @@
+/*
+ * The one way into the calls that are written in SQL: it checks the caller, runs the call as the
+ * extension's owner, and has it recorded.
+ *
+ * SECURITY DEFINER would not do, since such a function cannot tell who called it. The session's
+ * user may be a superuser who is merely running someone else's function.
+ */
+#include "postgres.h"
+
+#include "access/htup_details.h"
+#include "access/xact.h"
+#include "catalog/namespace.h"
+#include "catalog/pg_proc.h"
+#include "catalog/pg_type.h"
+#include "executor/spi.h"
+#include "funcapi.h"
+#include "parser/parse_func.h"
+#include "utils/acl.h"
+#include "utils/array.h"
+#include "utils/guc.h"
+#include "utils/lsyscache.h"
+#include "utils/syscache.h"
+
+#include "api/caller.h"
+#include "api/result.h"
+#include "catalog/store.h"
+#include "worker/run_actions.h"
+
+SQL_FUNCTION(cdc_call);
+SQL_FUNCTION(cdc_caller);
+
+typedef struct Call
+{
+	char *name;
+	Oid owner;
+	char **argument_names;
+	FmgrInfo body;
+} Call;
+
+/* Invalid outside a call. */
+static Oid caller = InvalidOid;
+static Oid last_caller = InvalidOid;
+
+Oid
+caller_role(void)
+{
+	return OidIsValid(caller) ? caller : GetUserId();
+}
+
+Datum
+cdc_caller(PG_FUNCTION_ARGS)
+{
+	PG_RETURN_OID(caller_role());
+}
+
+/* It is also asked outside transactions, where only the past can tell. */
+bool
+caller_may_set_secrets(void)
+{
+	Oid admin = IsTransactionState() ? get_role_oid("cdc_admin", true) : InvalidOid;
+
+	return strcmp(GetConfigOption("is_superuser", false, false), "on") == 0 ||
+		   (OidIsValid(admin) ? has_privs_of_role(GetUserId(), admin) : OidIsValid(last_caller));
+}
+
+Visit
+caller_visit(void)
+{
+	return (Visit){identity_assume(caller_role()), NewGUCNestLevel()};
+}
+
+void
+caller_leave(Visit visit)
+{
+	AtEOXact_GUC(false, visit.settings_level);
+	identity_restore(visit.outer);
+}
+
+static Call *
+describe(FmgrInfo *function)
+{
+	MemoryContext outer = MemoryContextSwitchTo(function->fn_mcxt);
+	HeapTuple tuple = SearchSysCache1(PROCOID, ObjectIdGetDatum(function->fn_oid));
+	Call *call = palloc0(sizeof(Call));
+	Oid *types;
+	char *modes;
+
+	call->name = pstrdup(NameStr(((Form_pg_proc) GETSTRUCT(tuple))->proname));
+	call->owner = ((Form_pg_proc) GETSTRUCT(tuple))->proowner;
+	get_func_arg_info(tuple, &types, &call->argument_names, &modes);
+	ReleaseSysCache(tuple);
+	MemoryContextSwitchTo(outer);
+	return call;
+}
+
+/* The function of the same arguments whose name begins with "_do_". */
+static void
+find_body(Call *call, FmgrInfo *function)
+{
+	Oid *types;
+	int count;
+
+	get_func_signature(function->fn_oid, &types, &count);
+	fmgr_info_cxt(LookupFuncName(list_make2(makeString(EXTENSION_SCHEMA),
+											makeString(psprintf("_do_%s", call->name))),
+								 count, types, false),
+				  &call->body, function->fn_mcxt);
+	fmgr_info_set_expr(function->fn_expr, &call->body);
+}
+
+/* Calls a function of (call, pipeline, table, arguments). */
+static void
+consult(const char *function, const char *name, NullableDatum pipeline, NullableDatum table,
+		List *arguments)
+{
+	Oid types[] = {TEXTOID, TEXTOID, REGCLASSOID, TEXTARRAYOID};
+	ArrayBuildState *array = initArrayResult(TEXTOID, CurrentMemoryContext, false);
+	Datum values[] = {CStringGetTextDatum(name), pipeline.value, table.value, 0};
+	char nulls[] = {' ', pipeline.isnull ? 'n' : ' ', table.isnull ? 'n' : ' ', ' '};
+	ListCell *cell;
+
+	foreach (cell, arguments)
+		accumArrayResult(array, lfirst(cell) ? CStringGetTextDatum(lfirst(cell)) : 0,
+						 lfirst(cell) == NULL, TEXTOID, CurrentMemoryContext);
+	values[3] = makeArrayResult(array, CurrentMemoryContext);
+	SPI_connect();
+	if (SPI_execute_with_args(psprintf("SELECT cdc.%s($1, $2, $3, $4)", function), lengthof(types),
+							  types, values, nulls, false, 0) < 0)
+		elog(ERROR, "could not call cdc.%s()", function);
+	SPI_finish();
+}
+
+static bool
+is_secret(const Call *call, const char *argument)
+{
+	return strcmp(argument, "salt") == 0 || strcmp(argument, "key") == 0 ||
+		   (strcmp(argument, "value") == 0 && strcmp(call->name, "set_secret") == 0);
+}
+
+/* Names and texts in turn, of those after the pipeline and the table. */
+static List *
+list_arguments(const Call *call, FunctionCallInfo fcinfo, int first)
+{
+	List *arguments = NIL;
+
+	for (int i = first; i < PG_NARGS(); i++)
+	{
+		Oid output;
+		bool is_varlena;
+
+		if (is_secret(call, call->argument_names[i]))
+			continue;
+		getTypeOutputInfo(get_fn_expr_argtype(fcinfo->flinfo, i), &output, &is_varlena);
+		arguments =
+			lappend(lappend(arguments, call->argument_names[i]),
+					PG_ARGISNULL(i) ? NULL : OidOutputFunctionCall(output, PG_GETARG_DATUM(i)));
+	}
+	return arguments;
+}
+
+static Datum
+run_body(Call *call, FunctionCallInfo fcinfo)
+{
+	FmgrInfo *function = fcinfo->flinfo;
+	Datum result;
+
+	if (!OidIsValid(call->body.fn_oid))
+		find_body(call, function);
+	fcinfo->flinfo = &call->body;
+	result = FunctionCallInvoke(fcinfo);
+	fcinfo->flinfo = function;
+	return result;
+}
+
+/* The first argument, if there is one, is the pipeline. A table is the second. */
+static Datum
+run_checked(Call *call, FunctionCallInfo fcinfo)
+{
+	NullableDatum none = {.isnull = true};
+	bool has_table = PG_NARGS() > 1 && strcmp(call->argument_names[1], "tbl") == 0;
+	NullableDatum pipeline = PG_NARGS() > 0 ? fcinfo->args[0] : none;
+	NullableDatum table = has_table ? fcinfo->args[1] : none;
+	uint64 changes = run_actions_count();
+	Datum result;
+
+	if (!superuser_arg(caller))
+		consult("_authorize", call->name, pipeline, table, NIL);
+	last_caller = PG_NARGS() > 0 ? caller : last_caller;
+	result = run_body(call, fcinfo);
+	if (run_actions_count() != changes)
+		consult("_audit", call->name, pipeline, table,
+				list_arguments(call, fcinfo, has_table ? 2 : 1));
+	return result;
+}
+
+static Datum
+as_owner(Datum (*work)(Call *, FunctionCallInfo), Call *call, FunctionCallInfo fcinfo)
+{
+	Oid outer_caller = caller;
+	Identity outer = identity_assume_with(call->owner, 0);
+	Datum result = 0;
+
+	caller = outer.role;
+	PG_TRY();
+	{
+		result = work(call, fcinfo);
+	}
+	PG_FINALLY();
+	{
+		caller = outer_caller;
+	}
+	PG_END_TRY();
+	identity_restore(outer);
+	return result;
+}
+
+Datum
+cdc_call(PG_FUNCTION_ARGS)
+{
+	Call *call = fcinfo->flinfo->fn_extra;
+
+	if (call == NULL)
+		call = fcinfo->flinfo->fn_extra = describe(fcinfo->flinfo);
+
+	/* One call can make another. */
+	if (OidIsValid(caller) && GetUserId() == call->owner)
+		return run_body(call, fcinfo);
+	return as_owner(run_checked, call, fcinfo);
+}
+
+static Datum
+authorize(Call *call, FunctionCallInfo fcinfo)
+{
+	consult("_authorize", call->name, fcinfo->args[0], (NullableDatum){.isnull = true}, NIL);
+	return 0;
+}
+
+/* The pipeline is its first argument. */
+void
+caller_require_pipeline(FunctionCallInfo fcinfo)
+{
+	if (!superuser())
+		as_owner(authorize, describe(fcinfo->flinfo), fcinfo);
+}

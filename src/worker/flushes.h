@@ -1,0 +1,14 @@
+/* When a worker lets go of the rows that compaction holds. */
+#ifndef CDC_FLUSHES_H
+#define CDC_FLUSHES_H
+
+#include "compaction/compactor.h"
+
+extern Compactor *flushes_init(Sink *sink, const char *database_name);
+extern void flushes_configure(const Options *options);
+
+extern void flushes_after_event(void);
+extern long flushes_if_due(TimestampTz now);
+extern void flushes_now(void);
+
+#endif
