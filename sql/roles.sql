@@ -36,6 +36,9 @@ SELECT name, value FROM cdc.options WHERE tbl IS NOT NULL ORDER BY name;
 SELECT cdc.add_table('anns', 'salaries');
 SELECT cdc.add_table('anns', 'partly');
 SELECT cdc.add_table('anns', 'guarded');
+ALTER TABLE own.crates ENABLE ROW LEVEL SECURITY, FORCE ROW LEVEL SECURITY;
+SELECT cdc.backfill('anns', 'own.crates');
+ALTER TABLE own.crates NO FORCE ROW LEVEL SECURITY;
 SELECT cdc.add_schema('anns', 'own');
 \set VERBOSITY terse
 SELECT cdc.set_destination('payroll', 'kafka://localhost:1');

@@ -158,6 +158,8 @@ def test_rule_added_while_compaction_holds_changes(scene):
     scene.pipeline.call("set_option", "flush_interval", "1h")
     for option, value in [("history", "off"), ("compaction", "on")]:
         scene.pipeline.call("set_table_option", "people", option, value)
+    # A backfill would flush them.
+    scene.pipeline.wait()
     scene.write("people")
     scene.db.sql("INSERT INTO visits (seen) VALUES ('later')")
     wait_until("it has passed them", lambda: scene.broker.raw(scene.pipeline.topic("visits")))

@@ -51,16 +51,16 @@ def assert_given_up_and_recovers(pipeline, why):
 
 @pytest.mark.parametrize("hold_up", [pause, fail, lose_broker])
 def test_budget_holds_also_after_a_restart(hold_up, server, db, pipeline):
-    pipeline.call("set_option", "max_retained_wal", "96 MB")
+    pipeline.call("set_option", "max_retained_wal", "160 MB")
     hold_up(pipeline)
     crates.insert(db, [2])
     server.restart()
-    write_segments(db, 5)
+    write_segments(db, 9)
     wait_until("there is a warning", lambda: "max_retained_wal" in (pipeline.status().warning or ""))
     assert db.sql("TABLE pg_replication_slots")
 
     write_segments(db, 2)
-    assert_given_up_and_recovers(pipeline, "max_retained_wal is 96 MB")
+    assert_given_up_and_recovers(pipeline, "max_retained_wal is 160 MB")
 
 
 @pytest.fixture
@@ -69,7 +69,7 @@ def small_disk(server, monkeypatch):
     library.parent.chmod(0o755)
     run("gcc", "-shared", "-fPIC", "-o", library, Path(__file__).with_name("small_disk.c"))
     monkeypatch.setenv("CDC_DISK_MB", "256")
-    monkeypatch.setenv("LD_PRELOAD", f"{os.environ.get('LD_PRELOAD', '')} {library}")
+    monkeypatch.setenv("CDC_PRELOAD", f"{os.environ.get('CDC_PRELOAD', '')} {library}")
     server.restart()
 
 

@@ -138,7 +138,10 @@ def test_mutual_tls_from_files_with_a_locked_key(kafka, connect):
 
 
 @pytest.mark.parametrize("mechanism, delivery", [
-    (None, "at_least_once"), ("scram-sha-256", "at_least_once"), ("SCRAM-SHA-512", "exactly_once")])
+    (None, "exactly_once"),
+    # Kafka 4 refuses the SCRAM of Debian 12's librdkafka.
+    pytest.param("scram-sha-256", "at_least_once", marks=pytest.mark.newest),
+    pytest.param("SCRAM-SHA-512", "exactly_once", marks=pytest.mark.newest)])
 def test_wrong_password_is_refused_and_a_new_one_takes_effect(mechanism, delivery, server, connect):
     pipeline = connect("SASL", {"kafka.sasl.username": "ann", "kafka.sasl.mechanism": mechanism,
                                 "delivery": delivery}, {"kafka.sasl.password": "wrong-password"})

@@ -10,6 +10,7 @@
 #define WATCH_INTERVAL_MS 500
 #define STALL_MS 3000
 #define REASON_BYTES 512
+#define FIRST_WITH_SOUND_SCRAM 0x02060100
 #define SECURITY_HINT                                                                              \
 	"See to the options and secrets under kafka.sasl, kafka.ssl and kafka.security."
 
@@ -172,7 +173,9 @@ note_error(rd_kafka_event_t *event)
 		const char *text = rd_kafka_event_error_string(event);
 		const char *timing = strstr(text, " (after ");
 
-		reason_code = rd_kafka_event_error(event);
+		/* Under TLS 1.3, a broker refuses a certificate only after the handshake. */
+		reason_code =
+			strstr(text, "SSL alert") ? RD_KAFKA_RESP_ERR__SSL : rd_kafka_event_error(event);
 
 		/* Without the timings, so that one outage is one message. */
 		(void) snprintf(reason, sizeof(reason), "%.*s",
@@ -225,11 +228,16 @@ is_refused(void)
 const char *
 client_unreachable(void)
 {
-	return shipper_format("cannot %s Kafka at %s: %s",
-						  !is_refused()							  ? "reach"
-						  : reason_code == RD_KAFKA_RESP_ERR__SSL ? "make a TLS connection to"
-																  : "log in to",
-						  client_setting("address"), reason[0] ? reason : "no answer");
+	bool scram_is_faulty = reason_code == RD_KAFKA_RESP_ERR__AUTHENTICATION &&
+						   strstr(reason, "SCRAM") && rd_kafka_version() < FIRST_WITH_SOUND_SCRAM;
+
+	return shipper_format(
+		"cannot %s Kafka at %s: %s%s",
+		!is_refused()							? "reach"
+		: reason_code == RD_KAFKA_RESP_ERR__SSL ? "make a TLS connection to"
+												: "log in to",
+		client_setting("address"), reason[0] ? reason : "no answer",
+		scram_is_faulty ? ". With Kafka 4, SCRAM also needs librdkafka 2.6.1 or later" : "");
 }
 
 const char *
