@@ -14,6 +14,7 @@ import stock
 from harness.cluster import Cluster
 from harness.pipeline import Pipeline
 from harness.server import Server
+from harness.system import wait_until
 
 ROWS = 20_000
 
@@ -115,6 +116,7 @@ def run(seed, count, outage):
         pipelines = {delivery: Pipeline(db, cluster, "stock", delivery=delivery, schemas=False,
                                         topic_partitions=3, backfill_rate=ROWS // count // 3)
                      for delivery in ["at_least_once", "exactly_once"]}
+        wait_until("both deliver", lambda: db.value("SELECT min(rows_done) FROM cdc.backfills"))
         plan = [fault for _ in range(0, count, len(FAULTS))
                 for fault in rng.sample(FAULTS, len(FAULTS))][:count]
         with stock.writers(db, ROWS, WRITES, pause=0.02):

@@ -1,4 +1,4 @@
-"""Long runs at the sizes of a production primary.  scripts/soak runs this, and it prints figures."""
+"""Long runs at the sizes of a production primary.  scripts/soak runs this."""
 
 import argparse
 import threading
@@ -130,7 +130,8 @@ def broker_down(db, broker):
           f"worker, and a fast shutdown takes {time.perf_counter() - began:.2f} s.")
 
 
-RUNS = {run.__name__: run for run in [huge_transaction, many_transactions, many_tables, broker_down]}
+RUNS = {each.__name__: each
+        for each in [huge_transaction, many_transactions, many_tables, broker_down]}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(prog="scripts/soak", description=__doc__)

@@ -117,7 +117,7 @@ def test_commit_that_waits_for_a_standby_is_not_sent_nor_overtaken(server, db, b
             with pytest.raises(psycopg.Error, match="timed out"):
                 pipeline.call("wait", "2500ms")
             assert "synchronous standbys" in pipeline.status().last_error
-            assert all(record.value["op"] == "c" for record in broker.read(pipeline.topic("crates")))
+            assert all(r.value["op"] == "c" for r in broker.read(pipeline.topic("crates")))
         finally:
             server.set(synchronous_standby_names="")
 

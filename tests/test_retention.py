@@ -56,7 +56,7 @@ def test_budget_holds_also_after_a_restart(hold_up, server, db, pipeline):
     crates.insert(db, [2])
     server.restart()
     write_segments(db, 9)
-    wait_until("there is a warning", lambda: "max_retained_wal" in (pipeline.status().warning or ""))
+    wait_until("it warns", lambda: "max_retained_wal" in (pipeline.status().warning or ""))
     assert db.sql("TABLE pg_replication_slots")
 
     write_segments(db, 2)

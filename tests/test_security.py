@@ -34,7 +34,8 @@ class SecureKafka(Kafka):
         module = "org.apache.kafka.common.security"
         (self.dir / "port").write_text(str(self.ports["PLAINTEXT"]))
         (self.dir / "format.args").write_text("".join(
-            f"--add-scram=SCRAM-SHA-{bits}=[name=ann,password={PASSWORD}]\n" for bits in [256, 512]))
+            f"--add-scram=SCRAM-SHA-{bits}=[name=ann,password={PASSWORD}]\n"
+            for bits in [256, 512]))
         (self.dir / "extra.properties").write_text(f"""
             listeners={",".join(f"{name}://127.0.0.1:{p}" for name, p in self.ports.items())}
             listener.security.protocol.map={",".join(map(":".join, protocols.items()))}
@@ -80,8 +81,8 @@ def connect(db, kafka):
         url = f"kafka://127.0.0.1:{kafka.ports[listener]}"
         with db.connect() as session, session.transaction():
             session.execute("SELECT cdc.set_destination(%s, %s, false)", [pipeline.name, url])
-            session.execute("SELECT cdc.create_pipeline(%s, %s, %s)", [pipeline.name, url, json.dumps(
-                {"kafka.ssl.ca.pem": kafka.text("authority.crt"), **(options or {})})])
+            given = json.dumps({"kafka.ssl.ca.pem": kafka.text("authority.crt"), **(options or {})})
+            session.execute("SELECT cdc.create_pipeline(%s, %s, %s)", [pipeline.name, url, given])
             for name, value in (secrets or {}).items():
                 session.execute("SELECT cdc.set_secret(%s, %s, %s)", [pipeline.name, name, value])
         crates.insert(db, [1])

@@ -7,6 +7,7 @@
 #include "catalog/pg_enum.h"
 #include "catalog/pg_namespace.h"
 #include "catalog/pg_type.h"
+#include "utils/builtins.h"
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
 
@@ -34,9 +35,9 @@ read_names(Oid catalog_id, Oid index_id, int owner_column, int name_column)
 		Named *named = palloc(sizeof(Named));
 		bool isnull;
 
-		*named = (Named){DatumGetObjectId(heap_getattr(tuple, 1, desc, &isnull)),
-						 DatumGetObjectId(heap_getattr(tuple, owner_column, desc, &isnull)),
-						 *DatumGetName(heap_getattr(tuple, name_column, desc, &isnull))};
+		named->oid = DatumGetObjectId(heap_getattr(tuple, 1, desc, &isnull));
+		named->owner = DatumGetObjectId(heap_getattr(tuple, owner_column, desc, &isnull));
+		namestrcpy(&named->name, DatumGetCString(heap_getattr(tuple, name_column, desc, &isnull)));
 		names = lappend(names, named);
 	}
 	systable_endscan(scan);

@@ -33,8 +33,8 @@ key_changed(const Shape *shape, const Change *change)
 static bool
 is_needless_update(const TablePlan *plan, const Change *change)
 {
-	if (!(plan->options->skip & SKIP_UNCHANGED) || change->op != OP_UPDATE ||
-		!plan->shape->full_identity)
+	if (!(plan->options->skip & SKIP_UNCHANGED) || change->before == NULL ||
+		change->after == NULL || !plan->shape->full_identity)
 		return false;
 	for (int i = bms_next_member(plan->published, -1); i >= 0;
 		 i = bms_next_member(plan->published, i))

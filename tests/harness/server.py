@@ -57,8 +57,8 @@ class Server:
     def base_backup(self, *arguments: str, **settings: str) -> "Server":
         """A running copy; with --write-recovery-conf, a standby."""
         data = scratch_directory("backup") / "copy"
-        run(*self.admin.client("pg_basebackup", "--checkpoint=fast", "--no-sync", f"--pgdata={data}",
-                               *arguments))
+        run(*self.admin.client("pg_basebackup", "--checkpoint=fast", "--no-sync",
+                               f"--pgdata={data}", *arguments))
         return Server(data, **settings)
 
     def upgrade_from(self, old: "Server") -> None:
