@@ -1,61 +1,53 @@
-"""Copies the same tables with a backfill and with psql's \\copy, in turn."""
+"""Copies the same tables with a backfill, and with psql's \\copy or Debezium's snapshot."""
 
 from contextlib import closing
+from functools import partial
 
-from harness.broker import Broker
-from harness.pipeline import Pipeline
 from harness.server import Database
-from harness.system import private_memory_mb, run
-from timing import Results, in_turn, quiet_server
+from harness.system import run
+from senders import CdcDecoder, Debezium
+from timing import Bench, Results, in_turn, quiet_server
 from workloads import Workload
 
 
-class Copy:
-    name = "\\copy, to /dev/null"
-
-    def __init__(self, db: Database, tables: list[str]) -> None:
-        self.command = db.client("psql", "-X", *(f"-c\\copy {t} to /dev/null" for t in tables))
-
-    def copy(self) -> None:
-        self.tags = run(*self.command).splitlines()
-
-    def delivered(self) -> int:
-        return sum(int(tag.removeprefix("COPY ")) for tag in self.tags)
+def copy(bench: Bench, db: Database, tables: list[str], results: Results, number: int) -> None:
+    name = "\\copy to /dev/null"
+    tags: list[str] = []
+    command = db.client("psql", "-X", *(f"-c\\copy {table} to /dev/null" for table in tables))
+    results.time(name, number, lambda: tags.extend(run(*command).splitlines()))
+    results.check(name, sum(int(tag.removeprefix("COPY ")) for tag in tags), results.events)
 
 
-class Backfill:
+def snapshot(bench: Bench, db: Database, tables: list[str], results: Results, number: int) -> None:
+    """The time runs from its first message, so it leaves out the connector's start."""
+    with closing(Debezium(bench, db, tables, "off")) as debezium:
+        debezium.start(backfill=True)
+        debezium.await_count(tables, 1)
+        results.time(debezium.name, number, partial(debezium.await_count, tables, results.events))
+        results.check(debezium.name, debezium.delivered(), results.events)
+
+
+def backfill(bench: Bench, db: Database, tables: list[str], results: Results, number: int) -> None:
     """The time runs from create_pipeline() until wait() returns."""
+    def work() -> None:
+        ours.start(backfill=True)
+        ours.pipeline.wait()
 
-    name = "backfill, schemas off"
-
-    def __init__(self, db: Database, tables: list[str], broker: Broker) -> None:
-        self.db, self.tables, self.broker = db, tables, broker
-        self.memory_mb = 0.0
-
-    def copy(self) -> None:
-        self.pipeline = Pipeline(self.db, self.broker, *self.tables, schemas=False)
-        self.pipeline.wait()
-
-    def delivered(self) -> int:
-        pipeline = self.pipeline
-        self.memory_mb = max(self.memory_mb, sum(
-            map(private_memory_mb, [pipeline.worker_pid(), pipeline.shipper_pid()])))
-        pipeline.call("drop_pipeline")
-        return sum(self.broker.count(pipeline.topic(table)) for table in self.tables)
+    with closing(CdcDecoder(bench, db, tables, "schemas off", schemas="off")) as ours:
+        results.time(ours.name, number, work)
+        results.check(ours.name, ours.delivered(), results.events, ours.megabytes())
 
 
-def compare(workload: Workload, rows: int, rounds: range, broker: Broker) -> None:
-    results = Results(rows)
+def compare(bench: Bench, workload: Workload, size: int) -> None:
+    results = Results(bench, workload.events(size))
+    peer = snapshot if bench.connect else copy
     with closing(quiet_server()) as server:
         db = server.create_database("bench")
-        workload.create_tables(db)
-        workload.write(db, rows)
+        workload.create_tables(db, size, bench.seed)
+        workload.write(db, size, bench.seed)
         db.sql("VACUUM ANALYZE")
         db.sql("CHECKPOINT")
-        backfill = Backfill(db, list(workload.tables), broker)
-        contenders: list[Copy | Backfill] = [Copy(db, list(workload.tables)), backfill]
-        for number in rounds:
-            for contender in in_turn(contenders, number):
-                results.time(contender.name, number, contender.copy, contender.delivered)
-    results.print(f"rows, from {workload.description}", Copy.name)
-    print(f"Worker and shipper ended with at most {backfill.memory_mb:.0f} MB of private memory.")
+        for number in bench.rounds:
+            for contender in in_turn([peer, backfill], max(number, 0)):
+                contender(bench, db, list(workload.tables), results, number)
+    results.print("rows that are in a table already")

@@ -2,16 +2,50 @@
 
 import argparse
 import os
-from contextlib import closing
+from collections.abc import Callable
+from contextlib import ExitStack, closing
 
 import backfill
 import backlog
+import live
 from harness.broker import EmbeddedBroker, Kafka
-from harness.system import provided_path, run
+from harness.connect import Connect
+from harness.system import provided_path, run, scratch_directory
+from senders import JAVA
+from timing import Bench
 from workloads import WORKLOADS
 
-# A new broker takes this long to have its code compiled.
-KAFKA_WARM_UP_ROUNDS = 3
+INSERTS = WORKLOADS["inserts"]
+
+
+def backfills(bench: Bench, size: int) -> None:
+    for rows in [size] if bench.connect else [size, 10 * size]:
+        backfill.compare(bench, INSERTS, rows)
+
+
+def debezium(bench: Bench, size: int) -> None:
+    for schemas in ["off", "on"]:
+        backlog.compare(bench, INSERTS, size, backlog.against_debezium(schemas))
+
+
+def workload(name: str) -> Callable[[Bench, int], None]:
+    return lambda bench, size: backlog.compare(bench, WORKLOADS[name], size,
+                                               backlog.against_debezium("off"))
+
+
+# Each part, with whether it needs Apache Kafka and Debezium.
+PARTS: dict[str, tuple[bool, Callable[[Bench, int], None]]] = {
+    "plugins": (False, lambda bench, size: backlog.compare(bench, INSERTS, size,
+                                                           backlog.against_plugins)),
+    "copy": (False, backfills),
+    "debezium": (True, debezium),
+    **{name: (True, workload(name)) for name in WORKLOADS if name != "inserts"},
+    "snapshot": (True, backfills),
+    "features": (True, lambda bench, size: backlog.compare(bench, INSERTS, size,
+                                                           backlog.with_features)),
+    "latency": (True, lambda bench, size: live.latency(bench)),
+    "cost": (True, lambda bench, size: live.cost(bench)),
+}
 
 
 def positive(text: str) -> int:
@@ -23,33 +57,36 @@ def positive(text: str) -> int:
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="bench/run", description=__doc__,
                                      formatter_class=argparse.ArgumentDefaultsHelpFormatter)
-    parser.add_argument("--only", choices=["backlog", "backfill"], help="run just one part")
-    parser.add_argument("--kafka", action="store_true",
-                        help="deliver to a real Kafka, not to the embedded broker")
-    parser.add_argument("--features", action="store_true",
-                        help="time each column rule and row option, with schemas off")
+    parser.add_argument("--only", nargs="+", choices=PARTS, default=list(PARTS), metavar="PART",
+                        help="the parts to run")
     parser.add_argument("--rows", type=positive, default=1_000_000,
-                        help="size of the backlog; a backfill reads these, and ten times as many")
-    parser.add_argument("--rounds", type=positive, default=5, help="drains by each contender")
-    parser.add_argument("--workload", choices=WORKLOADS, default="inserts", help="its contents")
+                        help="size of a backlog; workloads with large rows take a share of it")
+    parser.add_argument("--rounds", type=positive, default=5, help="turns of each contender")
+    parser.add_argument("--warm-up", type=int, default=1, metavar="ROUNDS",
+                        help="before each part that has a JVM in it")
+    parser.add_argument("--seed", type=positive, default=1, help="of the data")
     return parser.parse_args()
 
 
 def main() -> None:
     arguments = parse_arguments()
-    workload = WORKLOADS[arguments.workload]
-    rounds = range(-KAFKA_WARM_UP_ROUNDS if arguments.kafka else 0, arguments.rounds)
     version = run(provided_path("CDC_BINDIR") / "postgres", "--version").split()[2]
-    print(f"PostgreSQL {version}, {'Apache Kafka' if arguments.kafka else 'embedded broker'}, "
-          f"{os.cpu_count()} CPUs, {arguments.rounds} rounds")
-
-    broker = Kafka(provided_path("CDC_SCRATCH") / "kafka") if arguments.kafka else EmbeddedBroker()
-    with closing(broker):
-        if arguments.only != "backfill":
-            backlog.compare(workload, arguments.rows, rounds, broker, arguments.features)
-        if arguments.only != "backlog" and not arguments.features:
-            for rows in [arguments.rows, 10 * arguments.rows]:
-                backfill.compare(workload, rows, rounds, broker)
+    print(f"PostgreSQL {version}, {os.cpu_count()} CPUs, {arguments.rounds} rounds")
+    for on_kafka in [False, True]:
+        parts = [PARTS[name][1] for name in arguments.only if PARTS[name][0] == on_kafka]
+        if not parts:
+            continue
+        print(f"\n== Into {'Apache Kafka' if on_kafka else 'the embedded broker'}", flush=True)
+        with ExitStack() as stack:
+            broker: EmbeddedBroker | Kafka = (
+                Kafka(scratch_directory("kafka")) if on_kafka else EmbeddedBroker())
+            stack.callback(broker.close)
+            bench = Bench(broker,
+                          stack.enter_context(closing(Connect(broker, JAVA))) if on_kafka else None,
+                          range(-arguments.warm_up if on_kafka else 0, arguments.rounds),
+                          1 / arguments.seed)
+            for part in parts:
+                part(bench, arguments.rows)
 
 
 if __name__ == "__main__":

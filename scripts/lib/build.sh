@@ -38,6 +38,10 @@ prepare_toolchain() {
 	command -v "$PG_CONFIG" >/dev/null || die "PG_CONFIG is \"$PG_CONFIG\", which is not a program"
 }
 
+major_version() {
+	"$PG_CONFIG" --version | grep -oE '[0-9]+' | head -n 1
+}
+
 # Prints the server's CFLAGS, less the warnings that only a newer compiler knows.
 usable_cflags() {
 	local flag flags

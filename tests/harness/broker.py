@@ -107,6 +107,9 @@ class EmbeddedBroker(Broker):
             provided_path("CDC_EMBEDDED_BROKER"), stdout=subprocess.PIPE, text=True)
         self.address = self._reply()
 
+    def pid(self) -> int:
+        return self._process.pid
+
     def _reply(self) -> str:
         assert self._process.stdout
         line = self._process.stdout.readline()

@@ -3,14 +3,12 @@
 import json
 import socket
 import subprocess
-import tempfile
 import urllib.request
-from pathlib import Path
 from typing import Any
 
 from .broker import Broker
 from .server import Database
-from .system import PATIENCE, SCRIPTS, provided_path, wait_until
+from .system import PATIENCE, SCRIPTS, scratch_directory, wait_until
 
 CLASSPATH = f"{SCRIPTS.parent}/build/kafka/jars/*"
 CONVERTER = "org.apache.kafka.connect.json.JsonConverter"
@@ -18,8 +16,8 @@ PASSWORD = "only-for-tests"
 
 
 class Connect:
-    def __init__(self, broker: Broker) -> None:
-        self._dir = Path(tempfile.mkdtemp(prefix="connect.", dir=provided_path("CDC_SCRATCH")))
+    def __init__(self, broker: Broker, java: tuple[str, ...] = ("-Xmx1g",)) -> None:
+        self._dir = scratch_directory("connect")
         with socket.create_server(("127.0.0.1", 0)) as unused:
             self._url = f"http://127.0.0.1:{unused.getsockname()[1]}"
         settings = {
@@ -32,7 +30,7 @@ class Connect:
         properties.write_text("".join(f"{name}={value}\n" for name, value in settings.items()))
         with (self._dir / "log").open("w") as log:
             self._process = subprocess.Popen(
-                ["java", "-Xmx1g", "-Duser.timezone=UTC", "-Dfile.encoding=UTF-8", "-cp", CLASSPATH,
+                ["java", *java, "-Duser.timezone=UTC", "-Dfile.encoding=UTF-8", "-cp", CLASSPATH,
                  "org.apache.kafka.connect.cli.ConnectStandalone", str(properties)],
                 stdout=log, stderr=log)
         wait_until("Kafka Connect answers", self._answers)
@@ -53,8 +51,11 @@ class Connect:
         except OSError:
             return False
 
-    def start_debezium(self, name: str, db: Database, settings: dict[str, str]) -> None:
-        """Returns once it is streaming from a slot of that name.  The name is its topic prefix."""
+    def pid(self) -> int:
+        return self._process.pid
+
+    def add_debezium(self, name: str, db: Database, settings: dict[str, str]) -> None:
+        """The name is that of its slot, and its topic prefix."""
         db.sql(f"ALTER ROLE postgres PASSWORD '{PASSWORD}'")
         self._request("PUT", f"/connectors/{name}/config", {
             "connector.class": "io.debezium.connector.postgresql.PostgresConnector",
@@ -65,6 +66,10 @@ class Connect:
             "snapshot.mode": "no_data", "poll.interval.ms": "50",
             "topic.creation.default.replication.factor": "1",
             "topic.creation.default.partitions": "3", **settings})
+
+    def start_debezium(self, name: str, db: Database, settings: dict[str, str]) -> None:
+        """Returns once it is streaming."""
+        self.add_debezium(name, db, settings)
         wait_until("Debezium is streaming", lambda: self.is_running(name) and db.sql(
             "SELECT 1 FROM pg_stat_replication JOIN pg_replication_slots ON active_pid = pid "
             "WHERE slot_name = %s AND state = 'streaming'", name))

@@ -61,14 +61,21 @@ def is_alive(pid: int) -> bool:
         return False
 
 
+def cpu_used(pids: list[int]) -> float:
+    """Seconds, since the processes began."""
+    return sum(int(field) for pid in pids for field in _stat(pid)[11:13]) / os.sysconf("SC_CLK_TCK")
+
+
+def machine_cpu_used() -> float:
+    user, nice, system, _, _, irq, softirq = map(int, Path("/proc/stat").read_text().split()[1:8])
+    return (user + nice + system + irq + softirq) / os.sysconf("SC_CLK_TCK")
+
+
 def cpu_seconds(pids: list[int], window: float) -> float:
     """The CPU time that the processes use in the next `window` seconds."""
-    def ticks() -> int:
-        return sum(int(field) for pid in pids for field in _stat(pid)[11:13])
-
-    before = ticks()
+    before = cpu_used(pids)
     time.sleep(window)
-    return (ticks() - before) / os.sysconf("SC_CLK_TCK")
+    return cpu_used(pids) - before
 
 
 def _memory_mb(pid: int, field: str) -> float:
@@ -82,3 +89,7 @@ def peak_memory_mb(pid: int) -> float:
 
 def private_memory_mb(pid: int) -> float:
     return _memory_mb(pid, "RssAnon")
+
+
+def shared_memory_mb(pid: int) -> float:
+    return _memory_mb(pid, "RssShmem")
