@@ -7,6 +7,7 @@ from contextlib import ExitStack, closing
 
 import backfill
 import backlog
+import libraries
 import live
 from harness.broker import EmbeddedBroker, Kafka
 from harness.connect import Connect
@@ -38,6 +39,7 @@ PARTS: dict[str, tuple[bool, Callable[[Bench, int], None]]] = {
     "plugins": (False, lambda bench, size: backlog.compare(bench, INSERTS, size,
                                                            backlog.against_plugins)),
     "copy": (False, backfills),
+    "libraries": (False, libraries.compare),
     "debezium": (True, debezium),
     **{name: (True, workload(name)) for name in WORKLOADS if name != "inserts"},
     "snapshot": (True, backfills),

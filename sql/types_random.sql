@@ -31,6 +31,7 @@ CREATE TABLE samples AS
            ((random() - 0.5) * 10 ^ floor(random() * 20 - 10))::float4 AS single,
            round(((random() - 0.5) * 10 ^ floor(random() * 10 - 2))::numeric, id % 9)::float8 AS typed,
            pg_temp.characters() AS string,
+           substr(sha512(id::text::bytea) || sha512('x' || id::text::bytea), 1, id % 128) AS bytes,
            CASE id % 10 WHEN 0 THEN to_jsonb(free) WHEN 1 THEN to_jsonb(pg_temp.characters())
            ELSE jsonb_build_array(free, NULL, true, '{}'::jsonb, '[]'::jsonb, (
                SELECT jsonb_object_agg(pg_temp.characters() || n, ARRAY[n * 0.001, id])
@@ -50,6 +51,7 @@ SELECT count(*),
        bool_and((sent ->> 'single')::float4 = single) AS single,
        bool_and((sent ->> 'typed')::numeric = typed::text::numeric) AS typed,
        bool_and(sent ->> 'string' = string) AS string,
+       bool_and(sent ->> 'bytes' = translate(encode(bytes, 'base64'), E'\n', '')) AS bytes,
        bool_and(sent ->> 'document' = document::text) AS document,
        bool_and((sent ->> 'instant')::timestamptz = instant) AS instant
 FROM (SELECT value::json -> 'after' AS sent FROM cdc.preview('p', 'samples', 3000)) messages

@@ -3,13 +3,14 @@
 
 #include <math.h>
 
-#include "common/base64.h"
 #include "common/shortest_dec.h"
 #include "mb/pg_wchar.h"
+#include "port/pg_bswap.h"
 
 #include "compat.h"
 #include "format/json.h"
 #include "catalog/utf8.h"
+#include "format/base64.h"
 
 /* Two \uXXXX for a character outside the basic plane. */
 #define LONGEST_ESCAPE 12
@@ -19,7 +20,15 @@ typedef uint8 Block __attribute__((vector_size(16)));
 /* Works on a byte and on a Block alike. 0xF0 and above begin a four-byte character. */
 #define NEEDS_ESCAPE(c) (((c) < 0x20) | ((c) == '"') | ((c) == '\\') | ((c) >= 0xF0))
 
-/* Copies up to the first byte that needs an escape, and returns how many came before it. */
+/* In the order of memory. */
+static inline int
+first_set_byte(uint64 bytes)
+{
+	return __builtin_clzll(pg_hton64(bytes)) / BITS_PER_BYTE;
+}
+
+/* Copies at least up to the first byte that needs an escape, and returns how many came before it.
+ */
 static inline int
 copy_plain(char *to, const uint8 *from, int length)
 {
@@ -34,9 +43,9 @@ copy_plain(char *to, const uint8 *from, int length)
 		memcpy(&block, from + done, sizeof(block));
 		found = (Block) NEEDS_ESCAPE(block);
 		memcpy(halves, &found, sizeof(halves));
-		if (halves[0] | halves[1])
-			break;
 		memcpy(to + done, &block, sizeof(block));
+		if (halves[0] | halves[1])
+			return done + (halves[0] ? first_set_byte(halves[0]) : 8 + first_set_byte(halves[1]));
 	}
 	for (; done < length && !NEEDS_ESCAPE(from[done]); done++)
 		to[done] = (char) from[done];
@@ -187,7 +196,7 @@ json_put_base64(StringInfo out, const void *bytes, int size)
 	int length;
 
 	put_char(out, '"');
-	length = compat_base64(bytes, size, put_reserve(out, room), room);
+	length = base64_encode(bytes, size, put_reserve(out, room));
 	out->len += length;
 	put_char(out, '"');
 }

@@ -8,21 +8,28 @@
 #include <openssl/sha.h>
 
 #include "catalog/pg_type.h"
-#include "common/base64.h"
+#include "utils/datum.h"
+#include "utils/memutils.h"
 
 #include "compat.h"
 #include "format/json.h"
 #include "format/types.h"
 #include "rules/crypto.h"
+#include "format/base64.h"
 
 #define NONCE_BYTES 12
 #define TAG_BYTES 16
 #define NONCES_AT_ONCE 256
 
+/* Before OpenSSL 3.0.3, EVP_MAC_init() without a key does not begin anew. */
+#define FIRST_TO_KEEP_HMAC_KEY 0x30000030
+
 /* Looking an algorithm up costs more than using it on a short value, so these last. */
 static EVP_MD *sha256;
 static EVP_MAC_CTX *hmac;
 static EVP_CIPHER_CTX *aes_gcm;
+static bytea *hmac_key;
+static bytea *aes_key;
 
 static void
 require(bool succeeded)
@@ -32,6 +39,7 @@ require(bool succeeded)
 		const char *reason = ERR_reason_error_string(ERR_get_error());
 
 		ERR_clear_error();
+		hmac_key = aes_key = NULL;
 		elog(ERROR, "OpenSSL failed: %s", reason ? reason : "no reason given");
 	}
 }
@@ -42,13 +50,30 @@ bytes_of(const struct varlena *value)
 	return (const unsigned char *) VARDATA_ANY(value);
 }
 
+/* Setting a key up costs as much again. Returns NULL, which keeps it, if it is the last one. */
+static const unsigned char *
+unless_unchanged(const bytea *key, bytea **last)
+{
+	MemoryContext outer;
+
+	if (*last && datumIsEqual(PointerGetDatum(key), PointerGetDatum(*last), false, -1))
+		return NULL;
+	if (*last)
+		pfree(*last);
+	*last = NULL;
+	outer = MemoryContextSwitchTo(TopMemoryContext);
+	*last = DatumGetByteaPCopy(PointerGetDatum(key));
+	MemoryContextSwitchTo(outer);
+	return bytes_of(key);
+}
+
 static text *
 base64_text(const void *bytes, int size)
 {
 	int room = pg_b64_enc_len(size);
 	text *result = palloc(VARHDRSZ + room);
 
-	SET_VARSIZE(result, VARHDRSZ + compat_base64(bytes, size, VARDATA(result), room));
+	SET_VARSIZE(result, VARHDRSZ + base64_encode(bytes, size, VARDATA(result)));
 	return result;
 }
 
@@ -79,7 +104,11 @@ keyed_digest(const bytea *salt, const text *plaintext, unsigned char *digest)
 		require(context && EVP_MAC_CTX_set_params(context, parameters));
 		hmac = context;
 	}
-	require(EVP_MAC_init(hmac, bytes_of(salt), VARSIZE_ANY_EXHDR(salt), NULL) &&
+	require(EVP_MAC_init(hmac,
+						 OpenSSL_version_num() < FIRST_TO_KEEP_HMAC_KEY
+							 ? bytes_of(salt)
+							 : unless_unchanged(salt, &hmac_key),
+						 VARSIZE_ANY_EXHDR(salt), NULL) &&
 			EVP_MAC_update(hmac, bytes_of(plaintext), VARSIZE_ANY_EXHDR(plaintext)) &&
 			EVP_MAC_final(hmac, digest, NULL, SHA256_DIGEST_LENGTH));
 }
@@ -133,8 +162,9 @@ run_cipher(const bytea *key, const unsigned char *nonce, bool encrypt, const uns
 		require(context && EVP_CipherInit_ex(context, EVP_aes_256_gcm(), NULL, NULL, NULL, true));
 		aes_gcm = context;
 	}
-	require(EVP_CipherInit_ex(aes_gcm, NULL, NULL, bytes_of(key), nonce, encrypt) &&
-			EVP_CipherUpdate(aes_gcm, out, &written, in, size));
+	require(
+		EVP_CipherInit_ex(aes_gcm, NULL, NULL, unless_unchanged(key, &aes_key), nonce, encrypt) &&
+		EVP_CipherUpdate(aes_gcm, out, &written, in, size));
 }
 
 /* Base64 of the nonce, the ciphertext and the tag. */
