@@ -78,6 +78,15 @@ SELECT substring(last_error FROM 'with key \S*') FROM cdc.status;
 SELECT cdc.skip_event('refused', failed_event) FROM cdc.status;
 SELECT op, key FROM test.news('refused.public.crates');
 
+-- A skip that finds nothing to skip does not wait for a later backfill.
+SELECT cdc.backfill('refused', 'crates', 'id = 7');
+:failed;
+SELECT cdc.cancel_backfill('refused', 'crates'), cdc.skip_event('refused', failed_event) FROM cdc.status;
+CALL test.await($$SELECT bool_and(used_at > '0/0') FROM cdc._refusal$$);
+SELECT cdc.set_option('refused', 'kafka.message.max.bytes', '30kB'), cdc.backfill('refused', 'crates', 'id = 7');
+SELECT op, key FROM test.news('refused.public.crates');
+SELECT cdc.set_option('refused', 'kafka.message.max.bytes', '10kB');
+
 -- A logical message, which any role can write.
 SELECT pg_logical_emit_message(true, 'large', repeat('x', 15000)) > '0/0';
 :failed;

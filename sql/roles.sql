@@ -45,6 +45,7 @@ SELECT cdc.set_destination('payroll', 'kafka://localhost:1');
 SELECT cdc.create_pipeline('payroll', :'destination', '{"topic_prefix": "hers"}');
 SELECT * FROM cdc.preview('payroll', 'salaries');
 SELECT cdc.reset_columns('payroll', 'salaries', '{*}');
+SELECT cdc.add_table('payroll', 'own.crates', hash => '{note}');
 SELECT cdc.hash('payroll', 1);
 SELECT cdc.drop_pipeline('payroll');
 UPDATE cdc._table SET options = '{}';

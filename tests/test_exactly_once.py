@@ -115,3 +115,15 @@ def test_new_worker_fences_an_older_producer_and_voids_its_messages(db, broker):
     with pytest.raises(KafkaException, match="(?i)fenced"):
         older.commit_transaction(PATIENCE)
     assert crates.delivered(pipeline) == {1, 2}
+
+
+def test_failure_within_a_transaction_leaves_none_open_in_kafka(db, broker):
+    pipeline = exactly_once(db, broker, "crates")
+    crates.insert(db, [0])
+    pipeline.wait()
+    db.sql("INSERT INTO crates VALUES (1, 1, ''), (2, 1, repeat('x', 2000000))")
+    wait_until("it has failed", lambda: pipeline.status().state == "FAILED")
+    pipeline.call("set_option", "delivery", "at_least_once")
+    pipeline.call("skip_event", pipeline.status().failed_event)
+
+    assert [record.key["id"] for record in pipeline.records("crates")] == [0, 1]

@@ -2,6 +2,7 @@
 
 import base64
 import subprocess
+from contextlib import suppress
 
 import psycopg
 import pytest
@@ -128,3 +129,26 @@ def test_other_statements_are_still_logged(server, db):
         session.execute("SET ROLE clerk")
         session.execute("SELECT 'a clerk was here' /* cdc.set_secret() */")
     assert "reset_secret" in server.log() and "a clerk was here" in server.log()
+
+
+@pytest.mark.settings(log_statement="all", log_min_duration_statement="0")
+def test_administrators_secret_is_not_logged(server, db, pipeline):
+    db.sql("CREATE ROLE ann IN ROLE cdc_admin; GRANT SELECT ON crates TO ann")
+    call = f"SELECT cdc.set_secret('{pipeline.name}', 'kafka.sasl.password', '{SALT}')"
+    with db.connect() as session:
+        session.execute("SET ROLE ann")
+        for statement in [f"SELECT 1/0; {call}", call.replace("set_secret", "set_option"), call]:
+            with suppress(psycopg.Error):
+                session.execute(statement)
+    assert "SELECT 1/0; SELECT cdc.set_secret(" in server.log() and SALT not in server.log()
+
+
+def test_old_snapshot_does_not_hide_a_table_from_the_check(db, pipeline):
+    db.sql("CREATE ROLE ann IN ROLE cdc_admin; GRANT SELECT ON crates TO ann;"
+           "CREATE TABLE salaries (id int PRIMARY KEY)")
+    with db.connect() as session:
+        session.execute("BEGIN ISOLATION LEVEL REPEATABLE READ")
+        session.execute("SET ROLE ann; SELECT FROM crates")
+        pipeline.call("add_table", "salaries")
+        with pytest.raises(psycopg.errors.InsufficientPrivilege, match="salaries"):
+            session.execute("SELECT cdc.pause(%s)", [pipeline.name])

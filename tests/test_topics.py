@@ -72,6 +72,13 @@ def create_topic(broker, name, config):
     return admin
 
 
+def set_limit(admin, topic, size):
+    resource = ConfigResource("topic", topic, {"max.message.bytes": size})
+    admin.alter_configs([resource])[resource].result()
+    wait_until("the broker has the new limit", lambda: admin.describe_configs([resource])[resource]
+               .result()["max.message.bytes"].value == size)
+
+
 @pytest.mark.real_kafka
 def test_truncate_has_a_key_on_a_compacted_topic(db, broker):
     pipeline = Pipeline(db, broker, "crates")
@@ -103,10 +110,7 @@ def test_nothing_overtakes_a_message_that_the_topic_refuses(db, broker):
         pipeline.wait()
     assert quantities() == [1]
 
-    resource = ConfigResource("topic", topic, {"max.message.bytes": "100000"})
-    admin.alter_configs([resource])[resource].result()
-    wait_until("the broker has the new limit", lambda: admin.describe_configs([resource])[resource]
-               .result()["max.message.bytes"].value == "100000")
+    set_limit(admin, topic, "100000")
     pipeline.call("resume")
     pipeline.wait()
     assert quantities() == [1, 2, 3]
@@ -143,3 +147,16 @@ def test_what_the_broker_refuses_becomes_a_dead_letter(delivery, db, broker):
     assert pipeline.status().dead_letters == 2
     assert db.column("SELECT item FROM cdc.check() WHERE NOT ok") == [
         f"{pipeline.name}: message size", f"{pipeline.name}: table public.crates"]
+
+
+@pytest.mark.real_kafka
+def test_small_rows_are_not_blamed_for_a_batch_that_is_too_large(db, broker):
+    pipeline = Pipeline(db, broker, "crates", on_error="dead_letter", schemas=False,
+                        **{"kafka.compression.type": "none"})
+    admin = create_topic(broker, pipeline.topic("crates"), {})
+    crates.insert(db, [0])
+    pipeline.wait()
+    set_limit(admin, pipeline.topic("crates"), "20000")
+    crates.insert(db, range(1, 1000))
+
+    assert crates.delivered(pipeline) == set(range(1000))

@@ -1,5 +1,13 @@
 -- What a caller may do, and the record of what was done. src/api/caller.c calls both.
 
+-- So that the pipeline cannot gain a table between the check and the call. cdc.start() must make its
+-- slot first, and decides nothing about where rows go.
+CREATE FUNCTION cdc._queue(call text, pipeline text, tbl regclass, arguments text[]) RETURNS void
+LANGUAGE sql AS $$
+    SELECT cdc._take_turn($2)
+    WHERE $1 NOT IN ('start', 'wait', 'check', 'metrics', 'preview', 'hash', 'decrypt')
+$$;
+
 -- Whoever controls a pipeline can have all its rows sent to them, with no row security.
 CREATE FUNCTION cdc._authorize(call text, pipeline text, tbl regclass, arguments text[]) RETURNS void
 LANGUAGE plpgsql STABLE AS $$
@@ -21,7 +29,7 @@ BEGIN
     END IF;
 
     SELECT c.oid INTO denied FROM pg_class c
-    WHERE c.oid IN (SELECT tbl UNION ALL SELECT t.tbl FROM cdc._table t WHERE t.pipeline = pipeline AND tbl IS NULL)
+    WHERE c.oid IN (SELECT tbl UNION ALL SELECT t.tbl FROM cdc._table t WHERE t.pipeline = pipeline)
       AND NOT (has_table_privilege(caller.oid, c.oid, 'SELECT')
                AND has_schema_privilege(caller.oid, c.relnamespace, 'USAGE')
                AND (NOT c.relrowsecurity OR caller.rolbypassrls
@@ -31,7 +39,7 @@ BEGIN
         RAISE EXCEPTION 'permission denied for table %', denied
             USING ERRCODE = 'insufficient_privilege',
                   DETAIL = format('Role %I must be able to read all its rows and columns%s.', caller.rolname,
-                                  CASE WHEN tbl IS NULL THEN ', since the pipeline captures it' END);
+                                  CASE WHEN denied IS DISTINCT FROM tbl THEN ', since the pipeline captures it' END);
     END IF;
 END
 $$;

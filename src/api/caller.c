@@ -8,17 +8,16 @@
 #include "postgres.h"
 
 #include "access/htup_details.h"
-#include "access/xact.h"
 #include "catalog/namespace.h"
 #include "catalog/pg_proc.h"
 #include "catalog/pg_type.h"
 #include "executor/spi.h"
 #include "funcapi.h"
 #include "parser/parse_func.h"
-#include "utils/acl.h"
 #include "utils/array.h"
 #include "utils/guc.h"
 #include "utils/lsyscache.h"
+#include "utils/snapmgr.h"
 #include "utils/syscache.h"
 
 #include "api/caller.h"
@@ -39,7 +38,6 @@ typedef struct Call
 
 /* Invalid outside a call. */
 static Oid caller = InvalidOid;
-static Oid last_caller = InvalidOid;
 
 Oid
 caller_role(void)
@@ -51,16 +49,6 @@ Datum
 cdc_caller(PG_FUNCTION_ARGS)
 {
 	PG_RETURN_OID(caller_role());
-}
-
-/* It is also asked outside transactions, where only the past can tell. */
-bool
-caller_may_set_secrets(void)
-{
-	Oid admin = IsTransactionState() ? get_role_oid("cdc_admin", true) : InvalidOid;
-
-	return strcmp(GetConfigOption("is_superuser", false, false), "on") == 0 ||
-		   (OidIsValid(admin) ? has_privs_of_role(GetUserId(), admin) : OidIsValid(last_caller));
 }
 
 Visit
@@ -108,7 +96,8 @@ find_body(Call *call, FmgrInfo *function)
 	fmgr_info_set_expr(function->fn_expr, &call->body);
 }
 
-/* Calls a function of (call, pipeline, table, arguments). */
+/* Calls a function of (call, pipeline, table, arguments), which sees the present at any isolation
+ * level. */
 static void
 consult(const char *function, const char *name, NullableDatum pipeline, NullableDatum table,
 		List *arguments)
@@ -117,6 +106,7 @@ consult(const char *function, const char *name, NullableDatum pipeline, Nullable
 	ArrayBuildState *array = initArrayResult(TEXTOID, CurrentMemoryContext, false);
 	Datum values[] = {CStringGetTextDatum(name), pipeline.value, table.value, 0};
 	char nulls[] = {' ', pipeline.isnull ? 'n' : ' ', table.isnull ? 'n' : ' ', ' '};
+	SPIPlanPtr plan;
 	ListCell *cell;
 
 	foreach (cell, arguments)
@@ -124,8 +114,9 @@ consult(const char *function, const char *name, NullableDatum pipeline, Nullable
 						 lfirst(cell) == NULL, TEXTOID, CurrentMemoryContext);
 	values[3] = makeArrayResult(array, CurrentMemoryContext);
 	SPI_connect();
-	if (SPI_execute_with_args(psprintf("SELECT cdc.%s($1, $2, $3, $4)", function), lengthof(types),
-							  types, values, nulls, false, 0) < 0)
+	plan = SPI_prepare(psprintf("SELECT cdc.%s($1, $2, $3, $4)", function), lengthof(types), types);
+	if (SPI_execute_snapshot(plan, values, nulls, GetLatestSnapshot(), InvalidSnapshot, false, true,
+							 0) < 0)
 		elog(ERROR, "could not call cdc.%s()", function);
 	SPI_finish();
 }
@@ -184,8 +175,10 @@ run_checked(Call *call, FunctionCallInfo fcinfo)
 	Datum result;
 
 	if (!superuser_arg(caller))
+	{
+		consult("_queue", call->name, pipeline, table, NIL);
 		consult("_authorize", call->name, pipeline, table, NIL);
-	last_caller = PG_NARGS() > 0 ? caller : last_caller;
+	}
 	result = run_body(call, fcinfo);
 	if (run_actions_count() != changes)
 		consult("_audit", call->name, pipeline, table,

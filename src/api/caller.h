@@ -13,7 +13,6 @@ typedef struct Visit
 } Visit;
 
 extern Oid caller_role(void);
-extern bool caller_may_set_secrets(void);
 
 /* For a function that does not come through cdc_call(). */
 extern void caller_require_pipeline(FunctionCallInfo fcinfo);

@@ -6,23 +6,54 @@
  */
 #include "postgres.h"
 
+#include "lib/stringinfo.h"
 #include "tcop/tcopprot.h"
+#include "utils/guc.h"
 
 #include "api/log_guard.h"
-#include "api/caller.h"
 
 static emit_log_hook_type next_hook;
 
-static bool
+/* Returns the first such place, or NULL. The last two are for a secret that is set as an option. */
+static const char *
 names_a_secret_call(const char *text)
 {
-	static const char *const calls[] = {"set_hash_salt", "set_encryption_key", "set_secret"};
+	static const char *const calls[] = {"set_hash_salt", "set_encryption_key", "set_secret",
+										"kafka.sasl.password", "kafka.ssl.key.p"};
+	const char *first = NULL;
 
 	for (size_t i = 0; text && i < lengthof(calls); i++)
 		for (const char *at = text; (at = strcasestr(at, calls[i])) != NULL; at++)
-			if (at == text || !(isalnum((unsigned char) at[-1]) || at[-1] == '_'))
-				return true;
-	return false;
+			if ((at == text || !(isalnum((unsigned char) at[-1]) || at[-1] == '_')) &&
+				(first == NULL || at < first))
+				first = at;
+	return first;
+}
+
+/*
+ * Others than superusers must not slip past log_statement by naming a call. So of their statements
+ * only the strings after that are left out.
+ */
+static char *
+without_later_strings(const char *message)
+{
+	const char *call = names_a_secret_call(message);
+	StringInfo shown = makeStringInfo();
+	const char *at = call - (call > message && call[-1] == '\'');
+
+	appendBinaryStringInfo(shown, message, (int) (at - message));
+	while (*at)
+	{
+		const char *quote = *at == '\'' ? "'" : strncmp(at, "$$", 2) == 0 ? "$$" : NULL;
+		const char *end = quote ? strstr(at + strlen(quote), quote) : NULL;
+
+		if (end)
+			appendStringInfo(shown, "%s...%s", quote, quote);
+		else
+			appendStringInfoChar(shown, *at);
+		at = end ? end + strlen(quote) : at + 1;
+	}
+	return shown->data;
 }
 
 /* A value that is quoted wrongly, or stands in the wrong place, ends up in these errors. */
@@ -49,9 +80,10 @@ guard(ErrorData *entry)
 		entry->internalquery = NULL;
 	}
 
-	/* Whoever cannot set a secret is not to slip past log_statement. */
-	if (entry->elevel == LOG && names_a_secret_call(entry->message) && caller_may_set_secrets())
-		replacement = "a statement that sets a secret of cdc_decoder is not shown";
+	if (entry->elevel == LOG && names_a_secret_call(entry->message))
+		replacement = strcmp(GetConfigOption("is_superuser", false, false), "on") == 0
+						  ? "a statement that sets a secret of cdc_decoder is not shown"
+						  : without_later_strings(entry->message);
 	else if (in_statement && quotes_a_token(entry->sqlerrcode))
 		replacement =
 			"a statement that sets a secret of cdc_decoder has a wrong quote, name or argument";

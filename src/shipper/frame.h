@@ -112,11 +112,19 @@ typedef struct Message
 	uint16_t append_only; /* a later message of the same key must not replace it */
 } Message;
 
+/* What becomes of the destination's transaction after a batch. */
+typedef enum BatchEnding
+{
+	BATCH_GOES_ON,
+	BATCH_COMMITS,
+	BATCH_ABORTS,
+} BatchEnding;
+
 typedef struct BatchTrailer
 {
 	Checkpoint checkpoint; /* reached once this batch and all before it are stored */
 	uint32_t nmessages;
-	uint32_t commits;
+	uint32_t ending;
 } BatchTrailer;
 
 static inline uint32_t

@@ -265,8 +265,10 @@ take_batch(char *payload, size_t length, void *allocated)
 		oldest_batch = batch;
 	newest_batch = batch;
 	destination_send(batch);
-	if (trailer.commits)
+	if (trailer.ending == BATCH_COMMITS)
 		destination_commit(checkpoint_format(&trailer.checkpoint));
+	else if (trailer.ending == BATCH_ABORTS)
+		destination_abort();
 	batch->pending--;
 }
 

@@ -59,10 +59,11 @@ extern void destination_send(Batch *batch);
 
 /*
  * For one that has transactions. The first voids what an earlier shipper has not committed, shuts
- * that one out, and returns the text of the last checkpoint, or NULL. Both may wait.
+ * that one out, and returns the text of the last checkpoint, or NULL. All may wait.
  */
 extern const char *destination_take_over(void);
 extern void destination_commit(const char *checkpoint);
+extern void destination_abort(void);
 
 /* Returns the most milliseconds until it wants to be called again, or -1. */
 extern int destination_serve(void);

@@ -281,11 +281,11 @@ commit_is_due(void)
 }
 
 static void
-send_batch(bool commits)
+send_batch(BatchEnding ending)
 {
 	StringInfo buffer = &outbox.sink.buffer;
 	Batch *batch = &outbox.filling;
-	BatchTrailer trailer = {batch->mark.checkpoint, batch->tally.events, commits};
+	BatchTrailer trailer = {batch->mark.checkpoint, batch->tally.events, ending};
 	MemoryContext outer;
 
 	while (buffer->len % MAXIMUM_ALIGNOF != 0)
@@ -301,7 +301,9 @@ send_batch(bool commits)
 	if (outbox.in_flight == NIL)
 		outbox.heard_at = GetCurrentTimestamp();
 
-	batch->counts = commits || !outbox.link->abilities.has_transactions;
+	if (ending != BATCH_GOES_ON)
+		outbox.open_since = outbox.open_ms = 0;
+	batch->counts = ending == BATCH_COMMITS || !outbox.link->abilities.has_transactions;
 	outbox.commits_in_flight += batch->counts;
 	outbox.weight_in_flight += weight(batch);
 	outer = MemoryContextSwitchTo(TopMemoryContext);
@@ -337,12 +339,9 @@ seal(void)
 		outbox.open_ms = TimestampDifferenceMilliseconds(outbox.open_since, GetCurrentTimestamp());
 
 	if (commit_is_due())
-	{
-		outbox.open_since = outbox.open_ms = 0;
-		send_batch(true);
-	}
+		send_batch(BATCH_COMMITS);
 	else if (has_messages)
-		send_batch(false);
+		send_batch(BATCH_GOES_ON);
 	else
 		pass_position();
 }
@@ -516,11 +515,14 @@ outbox_drain(long timeout_ms)
 	if (outbox.link->pid == 0)
 		return;
 	outbox.in_a_hurry = true;
-	do
+	if (!outbox.sealed)
+		seal();
+	while ((outbox.in_flight != NIL || outbox.open_since != 0) && !outbox.troubled && remaining > 0)
 	{
-		if (!outbox.sealed)
-			seal();
-		await_shipper(outbox.in_flight != NIL ? remaining : 0);
+		if (outbox.in_flight == NIL)
+			send_batch(commit_is_due() ? BATCH_COMMITS : BATCH_ABORTS);
+		link_write(outbox.link);
+		await_shipper(remaining);
 		remaining = TimestampDifferenceMilliseconds(GetCurrentTimestamp(), deadline);
-	} while ((outbox.in_flight != NIL || commit_is_due()) && !outbox.troubled && remaining > 0);
+	}
 }

@@ -58,8 +58,9 @@ typedef struct Progress
 	/* For the launcher's watch over the WAL. */
 	uint64 wal_budget; /* zero is none */
 	char wal_warning[256];
-	TimestampTz warned_at;
-	bool slot_given_up; /* the warning then says why */
+	TimestampTz warning_since;
+	TimestampTz warned_at; /* in the log */
+	bool slot_given_up;	   /* the warning then says why */
 
 	/* What holds delivery up, or empty. */
 	char error[2048];

@@ -3,7 +3,7 @@
  *
  * Only a message that is plainly too large is known at once. An error in encoding, or the
  * destination's refusal, ends the worker. That is recorded, and the next worker acts on it when it
- * gets there, so all before the event is delivered and nothing has to be undone.
+ * gets there, so nothing has to be undone.
  */
 #include "postgres.h"
 
@@ -54,6 +54,25 @@ matches(const Refusal *refusal, const Refusal *seen)
 						   labs(refusal->size - seen->size) <= SIZE_TOLERANCE));
 }
 
+static void
+use_up(Refusal *refusal)
+{
+	refusal->used_at = wal->EndRecPtr;
+	notes_post(run_id, note_of_refusal(refusal));
+}
+
+/* For a worker that has caught up, with no backfill open. What it has not met will not come. */
+void
+refusals_expire(void)
+{
+	ListCell *cell;
+
+	foreach (cell, known)
+		if (XLogRecPtrIsInvalid(((Refusal *) lfirst(cell))->used_at) &&
+			!XLogRecPtrIsInvalid(wal->EndRecPtr))
+			use_up(lfirst(cell));
+}
+
 /* Each is met once. It takes the event's present id. */
 static Refusal *
 meet(const Refusal *seen)
@@ -66,8 +85,7 @@ meet(const Refusal *seen)
 
 		if (!XLogRecPtrIsInvalid(refusal->used_at) || !matches(refusal, seen))
 			continue;
-		refusal->used_at = wal->EndRecPtr;
-		notes_post(run_id, note_of_refusal(refusal));
+		use_up(refusal);
 		refusal->event = MemoryContextStrdup(TopMemoryContext, seen->event);
 		return refusal;
 	}

@@ -10,6 +10,7 @@
 
 extern const ChangeGuard *refusals_init(RunId run, XLogReaderState *wal, uint64 max_message_bytes);
 extern void refusals_configure(const Options *options);
+extern void refusals_expire(void);
 extern bool refusals_admit(Sink *sink, const Message *message);
 
 /* For a worker that an error is ending. */

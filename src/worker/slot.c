@@ -127,6 +127,7 @@ slots_of_server(void)
 						   .name = pstrdup(NameStr(seen.data.name)),
 						   .active_pid = seen.active_pid,
 						   .restart_lsn = seen.data.restart_lsn,
+						   .confirmed_lsn = seen.data.confirmed_flush,
 						   .invalidated = compat_slot_is_invalidated(&seen)};
 		if (strcmp(NameStr(seen.data.plugin), EXTENSION_NAME) == 0)
 			entry->run = run_id_of_slot(entry->name, entry->database);

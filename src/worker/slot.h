@@ -15,6 +15,7 @@ typedef struct RunSlot
 	Oid database;
 	char *name;
 	XLogRecPtr restart_lsn;
+	XLogRecPtr confirmed_lsn;
 	int active_pid;
 	bool invalidated;
 } RunSlot;

@@ -208,6 +208,8 @@ wait_for_wal(XLogRecPtr wanted)
 		}
 		outbox_reach_time(now);
 		outbox_flush_all();
+		if (!jobs_are_open())
+			refusals_expire();
 
 		/* What holds the shipper up may be a message that today's configuration would not make. */
 		if (outbox_is_troubled() && pg_atomic_read_u64(&shared->changes) != changes_at_start)

@@ -34,6 +34,7 @@
 
 #define WARN_AT_PERCENT 75
 #define REPEAT_WARNING_MS 60000
+#define GRACE_MS 60000
 
 /* For the checkpoint that frees what a slot has released. */
 #define RELEASE_MS 30000
@@ -114,8 +115,10 @@ is_near(int64 retained, int64 limit)
 
 /* Returns a warning, or NULL. */
 static char *
-judge(const RunSlot *slot, const Volume *volume, int64 budget, TimestampTz now, bool *must_go)
+judge(const RunSlot *slot, const Volume *volume, const Progress *seen, TimestampTz now,
+	  bool *must_go)
 {
+	int64 budget = (int64) seen->wal_budget;
 	int64 retained = (int64) (volume->end - slot->restart_lsn);
 	int64 ours = releasable(slot, volume);
 	bool room_is_coming =
@@ -132,7 +135,10 @@ judge(const RunSlot *slot, const Volume *volume, int64 budget, TimestampTz now, 
 		(ours > 0 && ours >= volume->free - volume->reserve && (budget == 0 || retained <= budget)))
 		return psprintf("The slot retains %s of WAL, and its disk has only %s free.",
 						pretty(retained), pretty(volume->free));
-	*must_go = budget > 0 && retained > budget;
+	/* What a pipeline has delivered is retained a little longer, and that passes by itself. */
+	*must_go = budget > 0 && retained > budget &&
+			   (slot->active_pid == 0 || (int64) (volume->end - slot->confirmed_lsn) > budget ||
+				TimestampDifferenceExceeds(seen->warning_since, now, GRACE_MS));
 	if (is_near(retained, budget))
 		return psprintf("The slot retains %s of WAL, and max_retained_wal is %s.", pretty(retained),
 						pretty(budget));
@@ -159,8 +165,7 @@ watch_slot(const RunSlot *slot, const Volume *volume, TimestampTz now)
 {
 	Progress seen = progress_read(slot->run);
 	bool must_go = false;
-	char *warning =
-		seen.slot_given_up ? NULL : judge(slot, volume, (int64) seen.wal_budget, now, &must_go);
+	char *warning = seen.slot_given_up ? NULL : judge(slot, volume, &seen, now, &must_go);
 
 	must_go &= seen.wal_warning[0] != '\0';
 	if (!seen.slot_given_up && (warning || seen.wal_warning[0]))
@@ -172,6 +177,7 @@ watch_slot(const RunSlot *slot, const Volume *volume, TimestampTz now)
 
 		progress->database = slot->database;
 		strlcpy(progress->wal_warning, warning ? warning : "", sizeof(progress->wal_warning));
+		progress->warning_since = seen.wal_warning[0] ? seen.warning_since : now;
 		progress->warned_at = is_due ? now : seen.warned_at;
 		progress->slot_given_up = must_go;
 		progress_unlock(progress);

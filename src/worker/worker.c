@@ -27,6 +27,7 @@
 
 /* Shutdown waits for this. */
 #define DRAIN_MS 1000
+#define DRAIN_AFTER_FAILURE_MS 2500
 
 static Run *run;
 static Link shipper;
@@ -60,7 +61,7 @@ worker_ask_to_stop(RunId stopped)
 static void
 drain(int code, Datum arg)
 {
-	stream_drain(DRAIN_MS);
+	stream_drain(failure ? DRAIN_AFTER_FAILURE_MS : DRAIN_MS);
 	if (MyReplicationSlot && MyReplicationSlot->data.persistency == RS_PERSISTENT)
 		ReplicationSlotSave();
 }

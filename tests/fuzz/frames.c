@@ -78,6 +78,11 @@ destination_commit(const char *checkpoint)
 		abort();
 }
 
+void
+destination_abort(void)
+{
+}
+
 /* The rest of the input is the checkpoint that it holds. */
 const char *
 destination_take_over(void)

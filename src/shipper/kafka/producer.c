@@ -44,7 +44,8 @@ static bool progressed;
 static int64_t last_offset;
 
 static void
-refuse(rd_kafka_resp_err_t code, const rd_kafka_message_t *message, rd_kafka_headers_t *headers)
+refuse(rd_kafka_resp_err_t code, const rd_kafka_message_t *message, rd_kafka_headers_t *headers,
+	   bool was_alone)
 {
 	const char *topic = rd_kafka_topic_name(message->rkt);
 	Failure failure = {.size = message->key_len + message->len,
@@ -56,12 +57,19 @@ refuse(rd_kafka_resp_err_t code, const rd_kafka_message_t *message, rd_kafka_hea
 	for (size_t i = 0; i < sizeof(lasting_refusals) / sizeof(lasting_refusals[0]); i++)
 		if (lasting_refusals[i].code == code)
 			failure.hint = lasting_refusals[i].hint;
-	failure.lasting = failure.hint != NULL;
-	if (failure.lasting && headers &&
+	/* Kafka refuses whole batches. The next shipper learns the topic's limit anew, and keeps to it.
+	 */
+	if (!was_alone && code == RD_KAFKA_RESP_ERR_MSG_SIZE_TOO_LARGE)
+		failure.hint =
+			"If this lasts, lower the option kafka.batch.size to the topic's max.message.bytes.";
+	else
+		failure.lasting = failure.hint != NULL;
+	if (failure.lasting && (was_alone || message->key == NULL) && headers &&
 		rd_kafka_header_get_last(headers, EVENT_ID_HEADER, &event, &length) == 0)
 		failure.event = event;
-	shipper_fail(failure, shipper_format("a message for topic \"%s\" was refused: %s", topic,
-										 rd_kafka_err2str(code)));
+	shipper_fail(failure,
+				 shipper_format("a %s for topic \"%s\" was refused: %s",
+								was_alone ? "message" : "batch", topic, rd_kafka_err2str(code)));
 }
 
 void
@@ -71,6 +79,7 @@ deliveries_collect(void)
 
 	while ((event = client_next_deliveries()) != NULL)
 	{
+		size_t count = rd_kafka_event_message_count(event);
 		const rd_kafka_message_t *report;
 
 		while ((report = rd_kafka_event_message_next(event)) != NULL)
@@ -80,7 +89,7 @@ deliveries_collect(void)
 				rd_kafka_headers_t *headers = NULL;
 
 				rd_kafka_message_headers(report, &headers);
-				refuse(report->err, report, headers);
+				refuse(report->err, report, headers, count == 1);
 			}
 			((Batch *) report->_private)->pending--;
 			unacknowledged--;
@@ -183,7 +192,7 @@ produce(Batch *batch, const Message *message, Topic *topic, int32_t partition)
 		refuse(code,
 			   &(rd_kafka_message_t){
 				   .rkt = topic->handle, .key = key, .key_len = key_length, .len = value_length},
-			   headers);
+			   headers, true);
 	}
 	batch->pending++;
 	unacknowledged++;

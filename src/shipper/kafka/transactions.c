@@ -82,6 +82,15 @@ destination_commit(const char *checkpoint)
 	commit_with(own_id(), checkpoint);
 }
 
+/* Left open, it would hold readers up until it expires. */
+void
+destination_abort(void)
+{
+	deliveries_await();
+	insist(rd_kafka_abort_transaction, "abort a Kafka transaction");
+	is_open = false;
+}
+
 /* Returns a copy of our last checkpoint between these offsets, or NULL. */
 static char *
 find_checkpoint(rd_kafka_topic_t *topic, int64_t offset, int64_t end)
