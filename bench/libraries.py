@@ -1,13 +1,14 @@
-"""What a column rule adds to decoding, beside what its library alone takes on the same bytes."""
+"""What a column rule adds to the worker's CPU, beside what its library alone takes."""
 
 import subprocess
-import time
 from collections import defaultdict
 from contextlib import closing
 from pathlib import Path
 from statistics import median
 
-from harness.system import run, scratch_directory
+from harness.server import Database
+from harness.system import cpu_used, run, scratch_directory
+from senders import CdcDecoder
 from timing import Bench, in_turn, quiet_server
 from workloads import inserts
 
@@ -16,40 +17,37 @@ RULES = ["hash", "encrypt", "compress"]
 # It is short enough to be stored as it is.
 WORKLOAD = inserts("values of 1.8 kB", [
     ("text", "(SELECT string_agg(md5(random()::text || g), ' ')"
-             " FROM generate_series(1, 55 + id * 0) g)")], scale=0.1)
+             " FROM generate_series(1, 55 + id * 0) g)")], scale=0.2)
+
+
+def worker_seconds(bench: Bench, db: Database, rule: str, rows: int) -> float:
+    with closing(CdcDecoder(bench, db, ["t"], rule, {rule: "c0"}, schemas="off")) as sender:
+        sender.start()
+        worker = [sender.pipeline.worker_pid()]
+        before = cpu_used(worker)
+        sender.pipeline.call("backfill", "t")
+        sender.pipeline.wait()
+        assert sender.delivered() == rows
+        return cpu_used(worker) - before
 
 
 def compare(bench: Bench, size: int) -> None:
-    """A hash is short, so it is measured against leaving the column out.  Nothing is delivered."""
+    """A hash is short, so it is measured against leaving the column out."""
     directory = scratch_directory("bare")
     run("gcc", "-O2", "-o", directory / "bare", Path(__file__).with_name("bare.c"),
         "-lcrypto", "-ldeflate")
     ours, bare = defaultdict(list), defaultdict(list)
     with closing(quiet_server()) as server:
-        server.allow_plugins("cdc_decoder")
         db = server.create_database("bench")
         WORKLOAD.create_tables(db, size, bench.seed)
-        db.sql("CREATE EXTENSION cdc_decoder")
-        for rule in [*RULES, "exclude", "reset"]:
-            db.sql(f"""SELECT cdc.create_pipeline('{rule}', 'kafka://localhost'),
-                              cdc.set_option('{rule}', 'schemas', false),
-                              cdc.set_hash_salt('{rule}', 'salt'),
-                              cdc.set_encryption_key('{rule}', cdc.generate_encryption_key()),
-                              cdc.add_table('{rule}', 't'),
-                              cdc.{rule}_columns('{rule}', 't', '{{c0}}')""")
-        db.sql("SELECT pg_create_logical_replication_slot('s', 'cdc_decoder')")
         WORKLOAD.write(db, size, bench.seed)
+        db.sql("VACUUM")
         db.sql("CHECKPOINT")
-        db.sql("ALTER ROLE postgres SET work_mem = '1GB'")
         values = "".join(f"{value}\n" for value in db.column("SELECT c0 FROM t"))
 
         for number in bench.rounds:
             for rule in in_turn([*RULES, "exclude", "reset"], number):
-                began = time.perf_counter()
-                count = db.value("SELECT count(*) FROM pg_logical_slot_peek_binary_changes("
-                                 "'s', NULL, NULL, 'pipeline', %s)", rule)
-                ours[rule].append(time.perf_counter() - began)
-                assert count == WORKLOAD.events(size)
+                ours[rule].append(worker_seconds(bench, db, rule, WORKLOAD.events(size)))
             for rule in RULES:
                 bare[rule].append(float(subprocess.run([directory / "bare", rule], input=values,
                                                        text=True, capture_output=True,
