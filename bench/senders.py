@@ -166,9 +166,12 @@ class Debezium(Sender):
         self.await_count([FINISH], 1)
 
     def delivered(self) -> int:
-        """Other partitions can be a moment behind the finish line."""
-        time.sleep(0.5)
-        return super().delivered()
+        """Other partitions can be behind the finish line, which is to its advantage."""
+        before, count = -1, super().delivered()
+        while count > before:
+            time.sleep(2)
+            before, count = count, super().delivered()
+        return count
 
     def megabytes(self) -> float:
         return private_memory_mb(self.connect.pid()) + private_memory_mb(self.walsender())
