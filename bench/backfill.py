@@ -43,10 +43,7 @@ def compare(bench: Bench, workload: Workload, size: int) -> None:
     peer = snapshot if bench.connect else copy
     with closing(quiet_server()) as server:
         db = server.create_database("bench")
-        workload.create_tables(db, size, bench.seed)
-        workload.write(db, size, bench.seed)
-        db.sql("VACUUM ANALYZE")
-        db.sql("CHECKPOINT")
+        workload.load(db, size, bench.seed)
         for number in bench.rounds:
             for contender in in_turn([peer, backfill], max(number, 0)):
                 contender(bench, db, list(workload.tables), results, number)

@@ -39,10 +39,7 @@ def compare(bench: Bench, size: int) -> None:
     ours, bare = defaultdict(list), defaultdict(list)
     with closing(quiet_server()) as server:
         db = server.create_database("bench")
-        WORKLOAD.create_tables(db, size, bench.seed)
-        WORKLOAD.write(db, size, bench.seed)
-        db.sql("VACUUM")
-        db.sql("CHECKPOINT")
+        WORKLOAD.load(db, size, bench.seed)
         values = "".join(f"{value}\n" for value in db.column("SELECT c0 FROM t"))
 
         for number in bench.rounds:

@@ -46,6 +46,13 @@ class Workload:
     def write(self, db: Database, size: int, seed: float) -> None:
         self._run(db, self.statements, self.ids(size), self.per_transaction, seed)
 
+    def load(self, db: Database, size: int, seed: float) -> None:
+        """For what reads the tables, and not the WAL."""
+        self.create_tables(db, size, seed)
+        self.write(db, size, seed)
+        db.sql("VACUUM ANALYZE")
+        db.sql("CHECKPOINT")
+
 
 ORDERS = {"orders": """
     id bigint PRIMARY KEY, customer_id int NOT NULL, reference uuid, status text, email text,
