@@ -135,9 +135,12 @@ def test_other_statements_are_still_logged(server, db):
 def test_administrators_secret_is_not_logged(server, db, pipeline):
     db.sql("CREATE ROLE ann IN ROLE cdc_admin; GRANT SELECT ON crates TO ann")
     call = f"SELECT cdc.set_secret('{pipeline.name}', 'kafka.sasl.password', '{SALT}')"
+    create = "SELECT cdc.create_pipeline('other', 'kafka://localhost',"
+    options = f'{{"schemas": false, "kafka.sasl.password": "{SALT}"}}'
     with db.connect() as session:
         session.execute("SET ROLE ann")
-        for statement in [f"SELECT 1/0; {call}", call.replace("set_secret", "set_option"), call]:
+        for statement in [f"SELECT 1/0; {call}", call.replace("set_secret", "set_option"), call,
+                          f"{create} '{options}')", f"{create} $${options}$$)"]:
             with suppress(psycopg.Error):
                 session.execute(statement)
     assert "SELECT 1/0; SELECT cdc.set_secret(" in server.log() and SALT not in server.log()

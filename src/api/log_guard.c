@@ -30,6 +30,17 @@ names_a_secret_call(const char *text)
 	return first;
 }
 
+/* An option's name is a string of its own, or a key in one that holds JSON. */
+static const char *
+start_of_string(const char *message, const char *name)
+{
+	if (name > message && (name[-1] == '\'' || name[-1] == '"'))
+		for (const char *at = name - 1; at >= message; at--)
+			if (*at == '\'' || strncmp(at, "$$", 2) == 0)
+				return at;
+	return name;
+}
+
 /*
  * Others than superusers must not slip past log_statement by naming a call. So of their statements
  * only the strings after that are left out.
@@ -39,7 +50,7 @@ without_later_strings(const char *message)
 {
 	const char *call = names_a_secret_call(message);
 	StringInfo shown = makeStringInfo();
-	const char *at = call - (call > message && call[-1] == '\'');
+	const char *at = start_of_string(message, call);
 
 	appendBinaryStringInfo(shown, message, (int) (at - message));
 	while (*at)
