@@ -21,6 +21,10 @@ CREATE FUNCTION cdc._coverage(pipeline text, OUT tbl regclass, OUT found boolean
 CREATE FUNCTION cdc._topic(pipeline text, tbl regclass, options jsonb) RETURNS text
     STABLE STRICT LANGUAGE c AS 'MODULE_PATHNAME', 'cdc_topic';
 
+-- For a table's options, with the pipeline's under them.
+CREATE FUNCTION cdc._backfills_by_itself(options jsonb) RETURNS boolean
+    STABLE STRICT LANGUAGE c AS 'MODULE_PATHNAME', 'cdc_backfills_by_itself';
+
 CREATE FUNCTION cdc._find_column(tbl regclass, name text) RETURNS text
     STRICT LANGUAGE c AS 'MODULE_PATHNAME', 'cdc_find_column';
 

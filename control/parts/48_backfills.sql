@@ -6,12 +6,6 @@ LANGUAGE sql IMMUTABLE AS $$
     SELECT CASE name WHEN 'HELD' THEN 1 WHEN 'SLOT_LOST' THEN 9 WHEN 'CANCELLED' THEN 13 END
 $$;
 
--- For a table's options, with the pipeline's under them.
-CREATE FUNCTION cdc._backfills_by_itself(options jsonb) RETURNS boolean
-LANGUAGE sql IMMUTABLE AS $$
-    SELECT options @> '{"mode": "load"}' OR NOT options @> '{"backfill": "off"}'
-$$;
-
 -- Returns whether there was one. A row that is locked is being cancelled by someone else.
 CREATE FUNCTION cdc._cancel_backfills(run bigint, tbl regclass) RETURNS boolean
 LANGUAGE sql AS $$
