@@ -16,6 +16,7 @@
 #include "utils/timestamp.h"
 
 #include "format/json.h"
+#include "worker/commit_rule.h"
 #include "worker/outbox.h"
 #include "worker/progress.h"
 #include "worker/ring.h"
@@ -34,13 +35,6 @@
 
 /* A shipper that has work speaks every few seconds, even if only to say that it is waiting. */
 #define SILENCE_MS 30000
-
-/* While there is a backlog, a transaction in the destination takes in commits for this long. */
-#define COMMIT_AFTER_MS 250
-
-/* It ends in the middle of a source transaction only after this long, well before it would expire.
- */
-#define SPLIT_AFTER_MS 10000
 
 typedef struct Batch
 {
@@ -69,10 +63,7 @@ static struct
 	/* For a destination with transactions. */
 	Checkpoint in_destination;
 	bool awaits_checkpoint;
-	TimestampTz open_since; /* zero if none is open */
-	long open_ms;			/* as of the last batch */
-	int commits_in_flight;
-	bool in_a_hurry;
+	CommitRule commits;
 	Tally uncommitted;
 
 	List *in_flight;
@@ -169,7 +160,7 @@ take_acknowledgement(const Frame *frame)
 			stored.mark = batch->mark;
 			add_tally(&stored.tally, outbox.uncommitted);
 			outbox.uncommitted = (Tally){0};
-			outbox.commits_in_flight--;
+			outbox.commits.commits_in_flight--;
 		}
 		pfree(batch);
 	}
@@ -270,14 +261,7 @@ outbox_connect(RunId run, Link *link, const Pipeline *pipeline, OutboxHooks hook
 static bool
 commit_is_due(void)
 {
-	const Checkpoint *checkpoint = &outbox.filling.mark.checkpoint;
-
-	if (outbox.open_since == 0 || outbox.unmarked)
-		return false;
-	if (checkpoint->lsn <= checkpoint->commit_lsn)
-		return outbox.open_ms >= SPLIT_AFTER_MS;
-	return outbox.open_ms >= COMMIT_AFTER_MS ||
-		   (outbox.in_a_hurry && outbox.commits_in_flight == 0);
+	return !outbox.unmarked && commit_rule_allows(&outbox.commits, &outbox.filling.mark.checkpoint);
 }
 
 static void
@@ -302,9 +286,9 @@ send_batch(BatchEnding ending)
 		outbox.heard_at = GetCurrentTimestamp();
 
 	if (ending != BATCH_GOES_ON)
-		outbox.open_since = outbox.open_ms = 0;
+		commit_rule_see_end(&outbox.commits);
 	batch->counts = ending == BATCH_COMMITS || !outbox.link->abilities.has_transactions;
-	outbox.commits_in_flight += batch->counts;
+	outbox.commits.commits_in_flight += batch->counts;
 	outbox.weight_in_flight += weight(batch);
 	outer = MemoryContextSwitchTo(TopMemoryContext);
 	outbox.in_flight =
@@ -320,7 +304,7 @@ pass_position(void)
 {
 	/* It may hold messages that were not admitted. */
 	sink_empty(&outbox.sink);
-	if (outbox.open_since != 0)
+	if (commit_rule_is_open(&outbox.commits))
 		return;
 	if (outbox.in_flight == NIL)
 		confirm(&outbox.filling.mark, (Tally){0});
@@ -333,11 +317,7 @@ seal(void)
 {
 	bool has_messages = outbox.filling.tally.events > 0;
 
-	if (has_messages && outbox.open_since == 0 && outbox.link->abilities.has_transactions)
-		outbox.open_since = GetCurrentTimestamp();
-	if (outbox.open_since != 0)
-		outbox.open_ms = TimestampDifferenceMilliseconds(outbox.open_since, GetCurrentTimestamp());
-
+	commit_rule_see_batch(&outbox.commits, has_messages && outbox.link->abilities.has_transactions);
 	if (commit_is_due())
 		send_batch(BATCH_COMMITS);
 	else if (has_messages)
@@ -396,11 +376,11 @@ outbox_flush_if_full(void)
 void
 outbox_flush_all(void)
 {
-	outbox.in_a_hurry = true;
+	outbox.commits.in_a_hurry = true;
 	do
 		outbox_flush();
 	while (commit_is_due());
-	outbox.in_a_hurry = false;
+	outbox.commits.in_a_hurry = false;
 }
 
 /* Returns once all is stored. Nothing can be added afterwards. */
@@ -417,7 +397,7 @@ outbox_finish(void)
 bool
 outbox_wants_held_rows(bool between_transactions)
 {
-	return outbox.open_ms >= (between_transactions ? COMMIT_AFTER_MS : SPLIT_AFTER_MS);
+	return commit_rule_is_overdue(&outbox.commits, between_transactions);
 }
 
 void
@@ -485,7 +465,7 @@ outbox_reach_position(XLogRecPtr lsn)
 	if (lsn > outbox.reached.checkpoint.commit_lsn)
 		outbox.reached.complete_row_events = outbox.reached.row_events;
 	outbox_mark();
-	if (unlikely(outbox.open_ms >= COMMIT_AFTER_MS) && commit_is_due())
+	if (unlikely(commit_rule_is_overdue(&outbox.commits, true)) && commit_is_due())
 		outbox_flush();
 }
 
@@ -514,10 +494,11 @@ outbox_drain(long timeout_ms)
 
 	if (outbox.link->pid == 0)
 		return;
-	outbox.in_a_hurry = true;
+	outbox.commits.in_a_hurry = true;
 	if (!outbox.sealed)
 		seal();
-	while ((outbox.in_flight != NIL || outbox.open_since != 0) && !outbox.troubled && remaining > 0)
+	while ((outbox.in_flight != NIL || commit_rule_is_open(&outbox.commits)) && !outbox.troubled &&
+		   remaining > 0)
 	{
 		if (outbox.in_flight == NIL)
 			send_batch(commit_is_due() ? BATCH_COMMITS : BATCH_ABORTS);

@@ -17,7 +17,7 @@ static TimestampTz slot_saved_at;
 static XLogRecPtr saved_chunk_lsn = InvalidXLogRecPtr;
 
 static void
-confirm_slot(XLogRecPtr lsn, bool delivered)
+confirm_slot(XLogRecPtr lsn, bool delivered, bool save_now)
 {
 	/* Only the slot's owner writes this field. */
 	if (lsn > MyReplicationSlot->data.confirmed_flush)
@@ -28,8 +28,8 @@ confirm_slot(XLogRecPtr lsn, bool delivered)
 
 	/* An idle pipeline leaves saving to checkpoints. */
 	slot_unsaved |= delivered;
-	if (slot_unsaved &&
-		TimestampDifferenceExceeds(slot_saved_at, GetCurrentTimestamp(), SAVE_INTERVAL_MS))
+	if (save_now || (slot_unsaved && TimestampDifferenceExceeds(
+										 slot_saved_at, GetCurrentTimestamp(), SAVE_INTERVAL_MS)))
 	{
 		ReplicationSlotSave();
 		slot_unsaved = false;
@@ -64,7 +64,7 @@ receipts_resume(RunId run, Checkpoint in_destination, Checkpoint *start)
 	{
 		if (!is_in_our_history(&in_destination))
 			return false;
-		confirm_slot(in_destination.lsn, true);
+		confirm_slot(in_destination.lsn, true, false);
 		start->chunk_lsn = Max(start->chunk_lsn, in_destination.chunk_lsn);
 		if (in_destination.commit_lsn > start->commit_lsn ||
 			(in_destination.commit_lsn == start->commit_lsn &&
@@ -86,11 +86,9 @@ receipts_take(RunId run, const Mark *mark, Tally tally, bool all_is_well)
 {
 	Progress *progress;
 
-	/* Or a crash could repeat a change after the row that was read to replace it, and not that row.
-	 */
-	if (mark->checkpoint.chunk_lsn > saved_chunk_lsn)
-		slot_saved_at = 0;
-	confirm_slot(mark->checkpoint.lsn, tally.events > 0 || slot_saved_at == 0);
+	/* Unsaved after a chunk, a crash could repeat a change, and not the row read to replace it. */
+	confirm_slot(mark->checkpoint.lsn, tally.events > 0,
+				 mark->checkpoint.chunk_lsn > saved_chunk_lsn);
 	saved_chunk_lsn = mark->checkpoint.chunk_lsn;
 
 	progress = progress_lock(run);
