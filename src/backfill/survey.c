@@ -20,6 +20,7 @@
 #include "capture/current_file.h"
 #include "capture/visit.h"
 #include "catalog/coverage.h"
+#include "format/encoder.h"
 
 typedef struct Facts
 {

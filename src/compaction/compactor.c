@@ -2,31 +2,88 @@
  * Holds the latest change of each key until a flush.
  *
  * Rows are held as encoded columns, since a Datum cannot be encoded once its snapshot is gone. A
- * flush thus needs no transaction. It does need the envelopes, so it must come before one is freed.
+ * flush thus needs no transaction. It does need the writers, so it must come before one is freed.
  */
 #include "postgres.h"
 
 #include "common/hashfn.h"
 #include "lib/ilist.h"
-#include "utils/hsearch.h"
 #include "utils/memutils.h"
 #include "utils/timestamp.h"
 
 #include "compaction/compactor.h"
+#include "format/json.h"
 
 /* Kept between flushes. Having the kernel map it anew each time took a third of the CPU. */
 #define KEPT_BYTES (32 * 1024 * 1024)
-#define EXPECTED_KEYS 32768
+#define FEWEST_KEYS 256
 
 typedef struct Entry
 {
-	char *identity; /* the topic and the key */
 	dlist_node link;
-	Envelope *envelope;
+	Writer *writer;
 	Change change; /* its rows are encoded, and ours */
 	Transaction transaction;
-	int64 bytes;
 } Entry;
+
+typedef struct Key
+{
+	Entry *entry;
+	uint32 hash;
+	char status;
+} Key;
+
+static const Row *
+keyed_row(const Entry *entry)
+{
+	return entry->change.after ? entry->change.after : entry->change.before;
+}
+
+static uint32
+hash_key(const Entry *entry)
+{
+	const Writer *writer = entry->writer;
+	const Row *row = keyed_row(entry);
+	uint32 hash = hash_bytes((const unsigned char *) writer->name, (int) strlen(writer->name));
+
+	for (int k = 0; k < writer->nkeys; k++)
+		hash = hash_combine(
+			hash, hash_bytes((const unsigned char *) encoded_bytes(row, writer->key_slots[k]),
+							 row->encoded[writer->key_slots[k]].length));
+	return hash;
+}
+
+static bool
+same_key(const Entry *a, const Entry *b)
+{
+	if (a->writer->nkeys != b->writer->nkeys || strcmp(a->writer->name, b->writer->name) != 0)
+		return false;
+	for (int k = 0; k < a->writer->nkeys; k++)
+	{
+		int in_a = a->writer->key_slots[k];
+		int in_b = b->writer->key_slots[k];
+		int length = keyed_row(a)->encoded[in_a].length;
+
+		if (length != keyed_row(b)->encoded[in_b].length ||
+			memcmp(encoded_bytes(keyed_row(a), in_a), encoded_bytes(keyed_row(b), in_b), length) !=
+				0)
+			return false;
+	}
+	return true;
+}
+
+#define SH_PREFIX keys
+#define SH_ELEMENT_TYPE Key
+#define SH_KEY_TYPE Entry *
+#define SH_KEY entry
+#define SH_HASH_KEY(table, entry) hash_key(entry)
+#define SH_EQUAL(table, a, b) same_key(a, b)
+#define SH_STORE_HASH
+#define SH_GET_HASH(table, key) (key)->hash
+#define SH_SCOPE static inline
+#define SH_DECLARE
+#define SH_DEFINE
+#include "lib/simplehash.h"
 
 struct Compactor
 {
@@ -37,36 +94,16 @@ struct Compactor
 
 	/* All that is held lives here. Most pipelines never need it, so it is made late. */
 	MemoryContext memory;
-	HTAB *entries;
+	keys_hash *keys;
 	dlist_head order; /* of their latest changes */
 };
-
-static uint32
-hash_identity(const void *key, Size size)
-{
-	const char *identity = *(char *const *) key;
-
-	return hash_bytes((const unsigned char *) identity, (int) strlen(identity));
-}
-
-static int
-compare_identities(const void *a, const void *b, Size size)
-{
-	return strcmp(*(char *const *) a, *(char *const *) b);
-}
 
 static void
 begin_anew(Compactor *compactor)
 {
-	HASHCTL control = {.keysize = sizeof(char *),
-					   .entrysize = sizeof(Entry),
-					   .hash = hash_identity,
-					   .match = compare_identities,
-					   .hcxt = compactor->memory};
-
 	MemoryContextReset(compactor->memory);
-	compactor->entries = hash_create("cdc_decoder keys", EXPECTED_KEYS, &control,
-									 HASH_ELEM | HASH_FUNCTION | HASH_COMPARE | HASH_CONTEXT);
+	compactor->keys =
+		keys_create(compactor->memory, Max(2 * compactor->held.rows, FEWEST_KEYS), NULL);
 	dlist_init(&compactor->order);
 	compactor->held = (Held){0};
 }
@@ -87,44 +124,69 @@ compactor_held(const Compactor *compactor)
 	return &compactor->held;
 }
 
-static void
-free_row(const Row *row)
+static void *
+keep(Compactor *compactor, void *chunk)
 {
-	if (row)
-		encoded_row_free(unconstify(Row *, row));
+	compactor->held.bytes += (int64) GetMemoryChunkSpace(chunk);
+	return chunk;
+}
+
+static void
+release(Compactor *compactor, const void *chunk)
+{
+	if (chunk == NULL)
+		return;
+	compactor->held.bytes -= (int64) GetMemoryChunkSpace(unconstify(void *, chunk));
+	pfree(unconstify(void *, chunk));
+}
+
+static const Row *
+encode(Compactor *compactor, Writer *writer, const Row *row)
+{
+	EncodedValue *values;
+	StringInfoData bytes;
+
+	if (row == NULL)
+		return NULL;
+	values = palloc(writer->nslots * sizeof(EncodedValue));
+	initStringInfo(&bytes);
+	writer->encode(writer, row, &bytes, values);
+	return keep(compactor,
+				encoded_row_create(row, values, writer->nslots, &bytes, compactor->memory));
 }
 
 /* The later change wins. An update keeps what it lacks, and the old row that consumers last saw. */
 static void
-merge(const Change *earlier, Change *later)
+replace(Compactor *compactor, Entry *entry, Change *later)
 {
-	if (later->op == OP_UPDATE)
-	{
-		if (earlier->after)
-			encoded_row_fill(unconstify(Row *, later->after), unconstify(Row *, earlier->after));
-		free_row(later->before);
-		later->before = earlier->before;
-	}
-	else
-		free_row(earlier->before);
-	free_row(earlier->after);
-	free_row(earlier->rekeyed);
-}
+	const Change *earlier = &entry->change;
+	const Row *lacking = later->after;
 
-static int64
-row_bytes(const Row *row)
-{
-	return row ? encoded_row_bytes(row) : 0;
+	if (later->op == OP_UPDATE && earlier->after && lacking->unavailable)
+	{
+		later->after =
+			keep(compactor, encoded_row_fill(lacking, earlier->after, compactor->memory));
+		release(compactor, lacking);
+	}
+	release(compactor, later->op == OP_UPDATE ? later->before : earlier->before);
+	if (later->op == OP_UPDATE)
+		later->before = earlier->before;
+	release(compactor, earlier->after);
+	release(compactor, earlier->rekeyed);
+	release(compactor, entry->transaction.origin);
+	dlist_delete(&entry->link);
+	release(compactor, entry);
+	compactor->held.rows--;
 }
 
 /* The change must have a key. Leaks into the current memory context. */
 void
-compactor_add(Compactor *compactor, Envelope *envelope, const Change *change,
+compactor_add(Compactor *compactor, Writer *writer, const Change *change,
 			  const Transaction *transaction)
 {
-	char *identity = envelope_identity(envelope, change->after ? change->after : change->before);
-	Change encoded = *change;
-	Entry *entry;
+	Entry added = {.writer = writer, .change = *change, .transaction = *transaction};
+	bool found;
+	Key *key;
 
 	if (compactor->memory == NULL)
 	{
@@ -133,49 +195,37 @@ compactor_add(Compactor *compactor, Envelope *envelope, const Change *change,
 								  KEPT_BYTES, ALLOCSET_DEFAULT_INITSIZE, ALLOCSET_DEFAULT_MAXSIZE);
 		begin_anew(compactor);
 	}
-	entry = hash_search(compactor->entries, &identity, HASH_FIND, NULL);
+	added.change.before = encode(compactor, writer, change->before);
+	added.change.after = encode(compactor, writer, change->after);
+	added.change.rekeyed = encode(compactor, writer, change->rekeyed);
+	if (transaction->origin)
+		added.transaction.origin =
+			keep(compactor, MemoryContextStrdup(compactor->memory, transaction->origin));
+	if (compactor->held.rows == 0)
+		compactor->held.since = GetCurrentTimestamp();
+
+	key = keys_insert(compactor->keys, &added, &found);
 
 	/* Partitions share a topic, but need not have their columns under the same rules. */
-	if (entry && entry->envelope != envelope)
+	if (found && key->entry->writer != writer)
 	{
 		compactor_flush(compactor);
-		entry = NULL;
+		compactor_add(compactor, writer, change, transaction);
+		return;
 	}
-
-	encoded.before = envelope_encode(envelope, change->before, compactor->memory);
-	encoded.after = envelope_encode(envelope, change->after, compactor->memory);
-	encoded.rekeyed = envelope_encode(envelope, change->rekeyed, compactor->memory);
-	if (entry)
-	{
-		merge(&entry->change, &encoded);
-		dlist_delete(&entry->link);
-		compactor->held.bytes -= entry->bytes;
-		if (entry->transaction.origin)
-			pfree(unconstify(char *, entry->transaction.origin));
-	}
-	else
-	{
-		identity = MemoryContextStrdup(compactor->memory, identity);
-		entry = hash_search(compactor->entries, &identity, HASH_ENTER, NULL);
-		if (compactor->held.rows++ == 0)
-			compactor->held.since = GetCurrentTimestamp();
-	}
-
-	entry->envelope = envelope;
-	entry->change = encoded;
-	entry->transaction = *transaction;
-	if (transaction->origin)
-		entry->transaction.origin = MemoryContextStrdup(compactor->memory, transaction->origin);
-	entry->bytes =
-		row_bytes(encoded.before) + row_bytes(encoded.after) + row_bytes(encoded.rekeyed);
-	compactor->held.bytes += entry->bytes;
-	dlist_push_tail(&compactor->order, &entry->link);
+	if (found)
+		replace(compactor, key->entry, &added.change);
+	key->entry = keep(compactor, MemoryContextAlloc(compactor->memory, sizeof(Entry)));
+	*key->entry = added;
+	dlist_push_tail(&compactor->order, &key->entry->link);
+	compactor->held.rows++;
 }
 
 /* Until it returns, all of it still counts as held. */
 void
 compactor_flush(Compactor *compactor)
 {
+	XLogRecPtr begun = InvalidXLogRecPtr;
 	MemoryContext scratch;
 	MemoryContext outer;
 	dlist_iter iterator;
@@ -189,8 +239,10 @@ compactor_flush(Compactor *compactor)
 	{
 		Entry *entry = dlist_container(Entry, link, iterator.cur);
 
-		source_begin(&compactor->source, &entry->transaction, false);
-		envelope_emit(entry->envelope, &entry->change, &compactor->source, compactor->sink);
+		if (entry->transaction.commit_lsn != begun)
+			source_begin(&compactor->source, &entry->transaction, false);
+		begun = entry->transaction.commit_lsn;
+		entry->writer->emit(entry->writer, &entry->change, &compactor->source, compactor->sink);
 		compactor->emitted();
 		MemoryContextReset(scratch);
 	}

@@ -2,7 +2,7 @@
 #ifndef CDC_COMPACTOR_H
 #define CDC_COMPACTOR_H
 
-#include "format/envelope.h"
+#include "format/writer.h"
 
 typedef struct Compactor Compactor;
 
@@ -16,7 +16,7 @@ typedef struct Held
 
 /* "emitted" is called after each change that a flush has written, and may empty the sink. */
 extern Compactor *compactor_create(Sink *sink, const char *database_name, void (*emitted)(void));
-extern void compactor_add(Compactor *compactor, Envelope *envelope, const Change *change,
+extern void compactor_add(Compactor *compactor, Writer *writer, const Change *change,
 						  const Transaction *transaction);
 extern const Held *compactor_held(const Compactor *compactor);
 extern void compactor_flush(Compactor *compactor);

@@ -4,95 +4,44 @@
 #include "format/encoded_row.h"
 #include "format/json.h"
 
-static char *
-keep(StringInfo text, MemoryContext memory)
-{
-	char *copy = memcpy(MemoryContextAlloc(memory, text->len + 1), put_end(text), text->len + 1);
-
-	resetStringInfo(text);
-	return copy;
-}
-
-static void
-encode_fields(const Struct *layout, const Row *row, Row *encoded, StringInfo scratch,
-			  MemoryContext memory)
-{
-	for (int i = 0; i < layout->nfields; i++)
-	{
-		const Field *field = &layout->fields[i];
-		EncodedValue *value = &encoded->encoded[field->slot];
-
-		value->form = field_put_value(scratch, field, row);
-		value->length = scratch->len;
-		value->json = keep(scratch, memory);
-		if (value->form == FORM_INEXACT)
-		{
-			encode_as_text(scratch, row->values[field->column], field->encoder);
-			value->exact_json = keep(scratch, memory);
-		}
-	}
-}
-
-/* The result lives in the given memory. This leaks into the current one. */
 Row *
-encoded_row_create(const Struct *value, const Struct *key, const Row *row, MemoryContext memory)
+encoded_row_create(const Row *row, const EncodedValue *values, int count,
+				   const StringInfoData *bytes, MemoryContext memory)
 {
-	StringInfo scratch = makeStringInfo();
-	MemoryContext outer = MemoryContextSwitchTo(memory);
-	Row *encoded = palloc0(sizeof(Row));
+	const Bitmapset *unavailable = row->unavailable;
+	size_t of_set = bms_is_empty(unavailable)
+						? 0
+						: offsetof(Bitmapset, words) + unavailable->nwords * sizeof(bitmapword);
+	size_t of_values = count * sizeof(EncodedValue);
+	Row *encoded = MemoryContextAlloc(memory, sizeof(Row) + of_set + of_values + bytes->len);
+	char *rest = (char *) (encoded + 1);
 
-	encoded->nencoded = value->nfields + key->nfields;
-	encoded->encoded = palloc0(encoded->nencoded * sizeof(EncodedValue));
-	encoded->unavailable = bms_copy(row->unavailable);
-	encoded->identity_only = row->identity_only;
-	MemoryContextSwitchTo(outer);
-
-	encode_fields(value, row, encoded, scratch, memory);
-	encode_fields(key, row, encoded, scratch, memory);
+	*encoded = (Row){.unavailable = of_set > 0 ? memcpy(rest, unavailable, of_set) : NULL,
+					 .identity_only = row->identity_only,
+					 .encoded = memcpy(rest + of_set, values, of_values),
+					 .nencoded = count};
+	memcpy(rest + of_set + of_values, bytes->data, bytes->len);
 	return encoded;
 }
 
-/* Takes the values that the row lacks from an earlier one, which is then good only for freeing. */
-void
-encoded_row_fill(Row *row, Row *earlier)
+/* The row, with the values that it lacks taken from an earlier one. Leaks into the current memory.
+ */
+Row *
+encoded_row_fill(const Row *row, const Row *earlier, MemoryContext memory)
 {
-	for (int i = bms_next_member(row->unavailable, -1); i >= 0;
-		 i = bms_next_member(row->unavailable, i))
+	EncodedValue *values = palloc(row->nencoded * sizeof(EncodedValue));
+	StringInfo bytes = makeStringInfo();
+
+	for (int slot = 0; slot < row->nencoded; slot++)
 	{
-		EncodedValue placeholder = row->encoded[i];
+		const Row *from = bms_is_member(slot, row->unavailable) ? earlier : row;
 
-		row->encoded[i] = earlier->encoded[i];
-		earlier->encoded[i] = placeholder;
+		values[slot] = from->encoded[slot];
+		values[slot].offset = bytes->len;
+		put_bytes(bytes, encoded_bytes(from, slot),
+				  values[slot].length + values[slot].remark_length);
 	}
-	row->unavailable = bms_int_members(row->unavailable, earlier->unavailable);
-	if (bms_is_empty(row->unavailable))
-	{
-		bms_free(row->unavailable);
-		row->unavailable = NULL;
-	}
-}
-
-/* Roughly the memory that it takes. */
-int64
-encoded_row_bytes(const Row *row)
-{
-	int64 bytes = sizeof(Row);
-
-	for (int i = 0; i < row->nencoded; i++)
-		bytes += row->encoded[i].length + 2 * (int64) sizeof(EncodedValue);
-	return bytes;
-}
-
-void
-encoded_row_free(Row *row)
-{
-	for (int i = 0; i < row->nencoded; i++)
-	{
-		pfree(row->encoded[i].json);
-		if (row->encoded[i].exact_json)
-			pfree(row->encoded[i].exact_json);
-	}
-	bms_free(row->unavailable);
-	pfree(row->encoded);
-	pfree(row);
+	return encoded_row_create(
+		&(Row){.unavailable = bms_intersect(row->unavailable, earlier->unavailable)}, values,
+		row->nencoded, bytes, memory);
 }

@@ -2,12 +2,28 @@
 #ifndef CDC_ENCODED_ROW_H
 #define CDC_ENCODED_ROW_H
 
-#include "format/struct.h"
+#include "lib/stringinfo.h"
 
-extern Row *encoded_row_create(const Struct *value, const Struct *key, const Row *row,
-							   MemoryContext memory);
-extern void encoded_row_fill(Row *row, Row *earlier);
-extern int64 encoded_row_bytes(const Row *row);
-extern void encoded_row_free(Row *row);
+#include "table/change.h"
+
+/* Its bytes are followed by those of its remark. Only the writer knows what either says. */
+typedef struct EncodedValue
+{
+	int offset;
+	int length;
+	int remark_length;
+	int form;
+} EncodedValue;
+
+static inline const char *
+encoded_bytes(const Row *row, int slot)
+{
+	return (const char *) (row->encoded + row->nencoded) + row->encoded[slot].offset;
+}
+
+/* Each result is one chunk of the given memory. */
+extern Row *encoded_row_create(const Row *row, const EncodedValue *values, int count,
+							   const StringInfoData *bytes, MemoryContext memory);
+extern Row *encoded_row_fill(const Row *row, const Row *earlier, MemoryContext memory);
 
 #endif

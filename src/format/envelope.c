@@ -20,8 +20,9 @@
 	SCHEMA_FIELD("int64", true, "ts_ns")
 /* clang-format on */
 
-struct Envelope
+typedef struct Envelope
 {
+	Writer writer;
 	bool schemas;
 	bool flat;
 	bool tombstones;
@@ -43,7 +44,7 @@ struct Envelope
 	Forms key_forms;
 	Forms before_forms;
 	Forms after_forms;
-};
+} Envelope;
 
 static void
 put_key_prefix(StringInfo out, const Envelope *envelope, const Forms *forms)
@@ -83,81 +84,6 @@ list_columns(const Struct *layout, const Bitmapset *columns)
 		appendStringInfo(names, "%c%s", names->len == 0 ? '[' : ',', layout->fields[i].name);
 	appendStringInfoChar(names, ']');
 	return names->data;
-}
-
-/* Allocates in the current memory context. */
-Envelope *
-envelope_create(const Shape *shape, const Options *options, const char *topic)
-{
-	Envelope *envelope = palloc0(sizeof(Envelope));
-	bool order_matters = shape->append_only || (~options->skip & (SKIP_UPDATE | SKIP_DELETE)) != 0;
-	Bitmapset *compressed = NULL;
-
-	envelope->label = (TableLabel){shape->captured_as, shape->stored_name};
-	envelope->schemas = options->schemas;
-	envelope->flat = options->format == FORMAT_FLAT;
-	envelope->tombstones = options->tombstones;
-	envelope->append_only = shape->append_only;
-	envelope->routing = shape->nkeys == 0 && order_matters ? ROUTE_TO_FIRST : ROUTE_BY_KEY;
-	initStringInfo(&envelope->topic.text);
-	appendStringInfoString(&envelope->topic.text, topic);
-	source_table_init(&envelope->source, options->topic_prefix, shape->schema_name,
-					  shape->table_name);
-
-	envelope->row = struct_for_row(shape, options, psprintf("%s.Value", topic));
-	envelope->key = struct_for_key(shape, options, psprintf("%s.Key", topic));
-	for (int i = 0; i < shape->ncolumns; i++)
-		if (shape->columns[i].compressed)
-			compressed = bms_add_member(compressed, i);
-	envelope->compressed_columns = compressed ? list_columns(envelope->row, compressed) : NULL;
-
-	envelope->before_forms = forms_create(envelope->row, true);
-	envelope->after_forms = forms_create(envelope->row, false);
-	if (envelope->key)
-		envelope->key_forms = forms_create(envelope->key, false);
-
-	if (envelope->schemas)
-	{
-		initStringInfo(&envelope->key_prefix.text);
-		initStringInfo(&envelope->value_prefix.text);
-		initStringInfo(&envelope->delete_prefix.text);
-		if (envelope->key)
-			put_key_prefix(&envelope->key_prefix.text, envelope, NULL);
-		put_value_prefix(&envelope->value_prefix.text, envelope, NULL, NULL, false);
-		put_value_prefix(&envelope->delete_prefix.text, envelope, &envelope->before_forms, NULL,
-						 true);
-	}
-	return envelope;
-}
-
-/* The columns for which a consumer could not tell a placeholder from a value. */
-Bitmapset *
-envelope_lacks_placeholders(const Envelope *envelope)
-{
-	Bitmapset *columns = NULL;
-
-	for (int i = 0; i < envelope->row->nfields; i++)
-		if (!envelope->row->fields[i].encoder->placeholder_is_honest)
-			columns = bms_add_member(columns, envelope->row->fields[i].column);
-	return columns;
-}
-
-/* Text that is the same for two rows if and only if they have the same topic and key. */
-char *
-envelope_identity(Envelope *envelope, const Row *row)
-{
-	StringInfo identity = makeStringInfo();
-
-	put_buffer(identity, &envelope->topic.text);
-	struct_put_values(identity, envelope->key, row, &envelope->key_forms);
-	return put_end(identity);
-}
-
-/* For a table with a key. Returns NULL for NULL. */
-Row *
-envelope_encode(const Envelope *envelope, const Row *row, MemoryContext memory)
-{
-	return row ? encoded_row_create(envelope->row, envelope->key, row, memory) : NULL;
 }
 
 static MessagePart
@@ -289,10 +215,10 @@ write_headers(Envelope *envelope, const Change *change, EventPart part, Source *
 	return sink_span_from(sink, start);
 }
 
-/* Leaks into the current memory context. */
-void
-envelope_emit(Envelope *envelope, const Change *change, Source *source, Sink *sink)
+static void
+emit(Writer *writer, const Change *change, Source *source, Sink *sink)
 {
+	Envelope *envelope = (Envelope *) writer;
 	const Row *keyed = change->after ? change->after : change->before;
 	Message message = {.topic = sink_place(sink, &envelope->topic),
 					   .routing = envelope->routing,
@@ -319,4 +245,75 @@ envelope_emit(Envelope *envelope, const Change *change, Source *source, Sink *si
 		message.headers = write_headers(envelope, change, PART_TOMBSTONE, source, sink);
 		sink_emit(sink, &message);
 	}
+}
+
+static void
+encode(Writer *writer, const Row *row, StringInfo bytes, EncodedValue *values)
+{
+	struct_encode(bytes, ((Envelope *) writer)->row, row, values);
+	if (writer->nkeys > 0)
+		struct_encode(bytes, ((Envelope *) writer)->key, row, values);
+}
+
+/* Allocates in the current memory context. */
+Writer *
+envelope_create(const Shape *shape, const Options *options, const char *topic)
+{
+	Envelope *envelope = palloc0(sizeof(Envelope));
+	bool order_matters = shape->append_only || (~options->skip & (SKIP_UPDATE | SKIP_DELETE)) != 0;
+	Bitmapset *compressed = NULL;
+
+	envelope->label = (TableLabel){shape->captured_as, shape->stored_name};
+	envelope->schemas = options->schemas;
+	envelope->flat = options->format == FORMAT_FLAT;
+	envelope->tombstones = options->tombstones;
+	envelope->append_only = shape->append_only;
+	envelope->routing = shape->nkeys == 0 && order_matters ? ROUTE_TO_FIRST : ROUTE_BY_KEY;
+	initStringInfo(&envelope->topic.text);
+	appendStringInfoString(&envelope->topic.text, topic);
+	source_table_init(&envelope->source, options->topic_prefix, shape->schema_name,
+					  shape->table_name);
+
+	envelope->row = struct_for_row(shape, options, psprintf("%s.Value", topic));
+	envelope->key = struct_for_key(shape, options, psprintf("%s.Key", topic));
+	for (int i = 0; i < shape->ncolumns; i++)
+		if (shape->columns[i].compressed)
+			compressed = bms_add_member(compressed, i);
+	envelope->compressed_columns = compressed ? list_columns(envelope->row, compressed) : NULL;
+
+	envelope->writer = (Writer){shape->ncolumns + shape->nkeys,		encode, topic, shape->nkeys,
+								palloc(shape->nkeys * sizeof(int)), emit};
+	for (int k = 0; k < shape->nkeys; k++)
+		envelope->writer.key_slots[k] = envelope->key->fields[k].slot;
+
+	envelope->before_forms = forms_create(envelope->row, true);
+	envelope->after_forms = forms_create(envelope->row, false);
+	if (envelope->key)
+		envelope->key_forms = forms_create(envelope->key, false);
+
+	if (envelope->schemas)
+	{
+		initStringInfo(&envelope->key_prefix.text);
+		initStringInfo(&envelope->value_prefix.text);
+		initStringInfo(&envelope->delete_prefix.text);
+		if (envelope->key)
+			put_key_prefix(&envelope->key_prefix.text, envelope, NULL);
+		put_value_prefix(&envelope->value_prefix.text, envelope, NULL, NULL, false);
+		put_value_prefix(&envelope->delete_prefix.text, envelope, &envelope->before_forms, NULL,
+						 true);
+	}
+	return &envelope->writer;
+}
+
+/* The columns for which a consumer could not tell a placeholder from a value. */
+Bitmapset *
+envelope_lacks_placeholders(const Writer *writer)
+{
+	const Envelope *envelope = (const Envelope *) writer;
+	Bitmapset *columns = NULL;
+
+	for (int i = 0; i < envelope->row->nfields; i++)
+		if (!envelope->row->fields[i].encoder->placeholder_is_honest)
+			columns = bms_add_member(columns, envelope->row->fields[i].column);
+	return columns;
 }

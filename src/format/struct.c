@@ -53,7 +53,7 @@ put_value(StringInfo out, const Field *field, const Row *row)
 
 	if (unlikely(row->encoded != NULL))
 	{
-		put_bytes(out, row->encoded[field->slot].json, row->encoded[field->slot].length);
+		put_bytes(out, encoded_bytes(row, field->slot), row->encoded[field->slot].length);
 		return row->encoded[field->slot].form;
 	}
 	if (row->isnull[field->column])
@@ -150,6 +150,24 @@ forms_create(const Struct *layout, bool identity_only)
 	return forms;
 }
 
+/* Into the fields' slots. The remark of a value that is FORM_INEXACT is its text. */
+void
+struct_encode(StringInfo out, const Struct *layout, const Row *row, EncodedValue *values)
+{
+	for (int i = 0; i < layout->nfields; i++)
+	{
+		const Field *field = &layout->fields[i];
+		EncodedValue *value = &values[field->slot];
+
+		value->offset = out->len;
+		value->form = put_value(out, field, row);
+		value->length = out->len - value->offset;
+		if (value->form == FORM_INEXACT)
+			encode_as_text(out, row->values[field->column], field->encoder);
+		value->remark_length = out->len - value->offset - value->length;
+	}
+}
+
 void
 struct_put_values(StringInfo out, const Struct *layout, const Row *row, Forms *forms)
 {
@@ -185,7 +203,8 @@ struct_put_exact(StringInfo out, const Struct *layout, const Row *row, const For
 			continue;
 		appendStringInfo(out, "%c%s:", separator, field->name);
 		if (row->encoded)
-			put_text(out, row->encoded[field->slot].exact_json);
+			put_bytes(out, encoded_bytes(row, field->slot) + row->encoded[field->slot].length,
+					  row->encoded[field->slot].remark_length);
 		else
 			encode_as_text(out, row->values[field->column], field->encoder);
 		separator = ',';

@@ -2,6 +2,7 @@
 #ifndef CDC_STRUCT_H
 #define CDC_STRUCT_H
 
+#include "format/encoded_row.h"
 #include "format/encoder.h"
 #include "table/change.h"
 #include "table/shape.h"
@@ -15,14 +16,6 @@ typedef enum FieldForm
 	FORM_TEXT,	  /* the type's text, because its usual schema cannot hold the value */
 	FORM_NESTED,  /* and beyond: an array of one dimension and more, unlike the declared one */
 } FieldForm;
-
-typedef struct EncodedValue
-{
-	char *json;
-	int length;
-	FieldForm form;
-	char *exact_json; /* for FORM_INEXACT */
-} EncodedValue;
 
 typedef struct Field
 {
@@ -60,6 +53,8 @@ extern Struct *struct_for_row(const Shape *shape, const Options *options, char *
 extern Struct *struct_for_key(const Shape *shape, const Options *options, char *name);
 extern Forms forms_create(const Struct *layout, bool identity_only);
 
+extern void struct_encode(StringInfo out, const Struct *layout, const Row *row,
+						  EncodedValue *values);
 extern void struct_put_values(StringInfo out, const Struct *layout, const Row *row, Forms *forms);
 extern void struct_put_exact(StringInfo out, const Struct *layout, const Row *row,
 							 const Forms *forms);

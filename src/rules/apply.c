@@ -6,6 +6,7 @@
 
 #include "format/json.h"
 #include "rules/apply.h"
+#include "format/encoder.h"
 
 #define MAX_ROW_BYTES (256 * 1024 * 1024)
 
@@ -75,13 +76,13 @@ publish_current(const TablePlan *plan, const Change *change, const Outlet *outle
 	if (current->outbox)
 		outbox_route_emit(current->outbox, &sent, outlet->source, outlet->sink);
 	else if (!plan->options->compaction || outlet->compactor == NULL || plan->shape->nkeys == 0)
-		envelope_emit(current->envelope, &sent, outlet->source, outlet->sink);
+		current->writer->emit(current->writer, &sent, outlet->source, outlet->sink);
 	else if (sent.op != OP_TRUNCATE)
-		compactor_add(outlet->compactor, current->envelope, &sent, source->transaction);
+		compactor_add(outlet->compactor, current->writer, &sent, source->transaction);
 	else
 	{
 		compactor_flush(outlet->compactor);
-		envelope_emit(current->envelope, &sent, outlet->source, outlet->sink);
+		current->writer->emit(current->writer, &sent, outlet->source, outlet->sink);
 	}
 }
 
@@ -104,7 +105,7 @@ publish_history(const TablePlan *plan, Change change, const Outlet *outlet)
 	appended.part = change.part = change.part == PART_NEW_KEY ? PART_HISTORY_NEW_KEY : PART_HISTORY;
 	appended.after =
 		projection_apply(plan->history.projection, row, &change, outlet->source, false);
-	envelope_emit(plan->history.envelope, &appended, outlet->source, outlet->sink);
+	plan->history.writer->emit(plan->history.writer, &appended, outlet->source, outlet->sink);
 }
 
 /*
@@ -208,7 +209,7 @@ publish(const TablePlan *plan, const Change *change, const Outlet *outlet)
 	for (int i = 0; i < count && !plan_skips(plan->options, change->op); i++)
 		if (parts[i].op != OP_DELETE || !plan_skips(plan->options, OP_DELETE))
 			publish_current(plan, &parts[i], outlet);
-	for (int i = 0; i < count && plan->history.envelope; i++)
+	for (int i = 0; i < count && plan->history.writer; i++)
 		publish_history(plan, parts[i], outlet);
 
 	if (change->evades_backfill && (count == 0 || plan_skips(plan->options, OP_UPDATE)) &&

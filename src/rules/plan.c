@@ -181,7 +181,7 @@ plan_examine(const Pipeline *pipeline, const PipelineTable *rule, Relation table
 static void
 add_envelope(const TablePlan *plan, Rendition *rendition, bool for_history)
 {
-	rendition->envelope = envelope_create(
+	rendition->writer = envelope_create(
 		projection_shape(rendition->projection), plan->options,
 		plan_topic(plan->shape->schema_name, plan->shape->table_name, plan->options, for_history));
 }
@@ -203,7 +203,7 @@ plan_complete(TablePlan *plan)
 	add_envelope(plan, &plan->current, false);
 	if (plan->options->history)
 		add_envelope(plan, &plan->history, true);
-	lacking = envelope_lacks_placeholders(plan->current.envelope);
+	lacking = envelope_lacks_placeholders(plan->current.writer);
 	plan->lacks_placeholder = lacking ? projection_sources(projection, lacking) : NULL;
 }
 

@@ -13,7 +13,7 @@ typedef struct Rendition
 	Projection *projection;
 
 	/* One of these, by the format. */
-	Envelope *envelope;
+	Writer *writer;
 	OutboxRoute *outbox;
 } Rendition;
 
