@@ -8,7 +8,8 @@
  *		Runs the command with CDC_BROKERS=HOST:PORT, and exits with its status.
  *
  * SIGUSR1 takes the broker down and SIGUSR2 brings it up again, with its data.
- * A line "down" or "up" on stdout tells the sender that it has happened.
+ * After SIGHUP it is slow to answer, and refuses the next batch as a new leader would.
+ * A line on stdout tells the sender that it has happened.
  *
  * The mock creates any topic that is asked for, with four partitions, and
  * keeps only the last 5 MiB of each.
@@ -28,6 +29,8 @@
 
 #define BROKER_ID 1
 #define HIGHEST_DESCRIPTOR 64
+#define PRODUCE_REQUEST 0
+#define SLOW_ANSWER_MS 200
 
 extern char **environ;
 
@@ -118,6 +121,12 @@ serve(rd_kafka_mock_cluster_t *cluster, pid_t child, const sigset_t *signals)
 				rd_kafka_mock_broker_set_up(cluster, BROKER_ID);
 				announce("up");
 				break;
+			case SIGHUP:
+				rd_kafka_mock_broker_set_rtt(cluster, BROKER_ID, SLOW_ANSWER_MS);
+				rd_kafka_mock_push_request_errors(cluster, PRODUCE_REQUEST, 1,
+												  RD_KAFKA_RESP_ERR_NOT_LEADER_FOR_PARTITION);
+				announce("stumbling");
+				break;
 			case SIGCHLD:
 				if (child == 0 || waitpid(child, &status, WNOHANG) != child)
 					break;
@@ -146,6 +155,7 @@ main(int argc, char **argv)
 	sigemptyset(&signals);
 	sigaddset(&signals, SIGUSR1);
 	sigaddset(&signals, SIGUSR2);
+	sigaddset(&signals, SIGHUP);
 	sigaddset(&signals, SIGCHLD);
 	sigaddset(&signals, SIGINT);
 	sigaddset(&signals, SIGTERM);

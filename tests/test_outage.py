@@ -1,9 +1,13 @@
 """While the broker is away, nothing is lost and the database comes first."""
 
+from contextlib import closing
+
 import psycopg
 import pytest
 
 import crates
+from harness.broker import EmbeddedBroker
+from harness.pipeline import Pipeline
 from harness.system import cpu_seconds, is_alive, peak_memory_mb, wait_until
 
 
@@ -75,3 +79,14 @@ def test_drop_database_is_not_held_up(queue_is_full, server, pipeline):
 
     assert "spare" not in server.admin.column("SELECT datname FROM pg_database")
     assert pipeline.worker_pid() == worker
+
+
+@pytest.mark.embedded_broker
+def test_first_batch_of_a_partition_is_not_overtaken(db):
+    with closing(EmbeddedBroker()) as broker:
+        pipeline = Pipeline(db, broker, "crates", backfill=False, schemas=False,
+                            **{"kafka.batch.size": 2000})
+        pipeline.wait()
+        broker.stumble()
+        crates.insert(db, range(40))
+        assert sorted(record.key["id"] for record in pipeline.records("crates")) == list(range(40))

@@ -194,6 +194,22 @@ buffer_reserve(Buffer *buffer, size_t size)
 	return buffer->data;
 }
 
+char *
+batch_join(const Batch *batch, const MessagePart *part, Buffer *buffer)
+{
+	size_t length = message_part_length(part);
+	char *joined;
+
+	if (!part->present)
+		return NULL;
+	if (part->prefix.length == 0)
+		return batch->data + part->body.offset;
+	joined = buffer ? buffer_reserve(buffer, length) : shipper_alloc(length);
+	memcpy(joined, batch->data + part->prefix.offset, part->prefix.length);
+	memcpy(joined + part->prefix.length, batch->data + part->body.offset, part->body.length);
+	return joined;
+}
+
 int64_t
 shipper_milliseconds(clockid_t clock)
 {
@@ -255,6 +271,7 @@ take_batch(char *payload, size_t length, void *allocated)
 					 .data = payload,
 					 .messages = (const Message *) (payload + length),
 					 .nmessages = trailer.nmessages,
+					 .arrived_at = shipper_milliseconds(CLOCK_REALTIME),
 					 .pending = 1};
 	for (size_t i = 0; i < batch->nmessages; i++)
 		require(message_within(&batch->messages[i], length));

@@ -20,6 +20,7 @@ typedef struct Batch
 	char *data;
 	const Message *messages;
 	size_t nmessages;
+	int64_t arrived_at; /* in milliseconds since 1970 */
 
 	/* The destination counts up what it takes on, and down what is durably stored. */
 	size_t pending;
@@ -87,6 +88,8 @@ extern void *shipper_alloc(size_t size);
 
 /* Discards the contents. */
 extern char *buffer_reserve(Buffer *buffer, size_t size);
+/* Returns a part's bytes: in the batch if it has no prefix, or else in the buffer or a new one. */
+extern char *batch_join(const Batch *batch, const MessagePart *part, Buffer *buffer);
 extern int64_t shipper_milliseconds(clockid_t clock);
 
 /* Returns a buffer that is good until several more calls have been made. */

@@ -125,6 +125,11 @@ class EmbeddedBroker(Broker):
         self._process.send_signal(signal.SIGUSR2)
         self._reply()
 
+    def stumble(self) -> None:
+        """From now on it answers slowly, and it refuses the next batch as a new leader would."""
+        self._process.send_signal(signal.SIGHUP)
+        self._reply()
+
     def close(self) -> None:
         self._process.terminate()
         self._process.communicate()

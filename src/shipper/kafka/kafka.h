@@ -32,6 +32,7 @@ typedef struct Topic
 	bool of_checkpoints;
 	int32_t partitions;
 	int64_t refreshed_at;
+	int64_t *known_until; /* for each partition; see routing.c */
 
 	/* From its configuration, or what is safe to assume if we are not shown that. */
 	bool compacted;
@@ -50,6 +51,7 @@ extern rd_kafka_resp_err_t topic_look_up(Topic *topic);
 
 extern void deliveries_collect(void);
 extern void deliveries_await(void);
+extern void produce(Batch *batch, const Message *message, Topic *topic, int32_t partition);
 extern int64_t produce_alone(Topic *topic, const char *key, const char *value);
 
 /* transactions.c */

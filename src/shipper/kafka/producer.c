@@ -1,11 +1,7 @@
-/* Kafka as a destination: produces each message of a batch, and counts the delivery reports. */
+/* Kafka as a destination: produces messages, and counts the delivery reports. */
 #include <stdlib.h>
-#include <sys/param.h>
 
 #include "shipper/kafka/kafka.h"
-
-#define RUNS 64
-#define PREFETCH_AHEAD 8
 
 /* More than what Kafka's format adds to a message that is alone in its batch. */
 #define RECORD_OVERHEAD 200
@@ -24,19 +20,7 @@ static const struct
 	 "A compacted topic needs keys: give the table a key, or change the topic's cleanup.policy."},
 };
 
-typedef struct Routed
-{
-	const Message *message;
-	Topic *topic;
-	int32_t partition;
-	struct Routed *next;
-} Routed;
-
 static Buffer key_buffer;
-static Buffer routes_buffer;
-
-/* Spares librdkafka a look at the clock for each message. */
-static int64_t batch_time;
 
 static size_t batch_size;
 static size_t unacknowledged;
@@ -109,23 +93,6 @@ watch(void)
 	return timeout;
 }
 
-/* Returns a part's bytes: in the batch if it has no prefix, or else in the buffer or a new one. */
-static char *
-join(const Batch *batch, const MessagePart *part, Buffer *buffer)
-{
-	size_t length = message_part_length(part);
-	char *joined;
-
-	if (!part->present)
-		return NULL;
-	if (part->prefix.length == 0)
-		return batch->data + part->body.offset;
-	joined = buffer ? buffer_reserve(buffer, length) : shipper_alloc(length);
-	memcpy(joined, batch->data + part->prefix.offset, part->prefix.length);
-	memcpy(joined + part->prefix.length, batch->data + part->body.offset, part->body.length);
-	return joined;
-}
-
 static rd_kafka_headers_t *
 make_headers(const Batch *batch, Span pairs)
 {
@@ -168,11 +135,11 @@ stay_within_limit(Topic *topic, size_t size)
 }
 
 /* librdkafka takes over the headers. It copies the key, and takes over or borrows the value. */
-static void
+void
 produce(Batch *batch, const Message *message, Topic *topic, int32_t partition)
 {
-	char *key = join(batch, &message->key, &key_buffer);
-	char *value = join(batch, &message->value, NULL);
+	char *key = batch_join(batch, &message->key, &key_buffer);
+	char *value = batch_join(batch, &message->value, NULL);
 	size_t key_length = key ? message_part_length(&message->key) : 0;
 	size_t value_length = value ? message_part_length(&message->value) : 0;
 	rd_kafka_headers_t *headers = make_headers(batch, message->headers);
@@ -183,8 +150,8 @@ produce(Batch *batch, const Message *message, Topic *topic, int32_t partition)
 		client, RD_KAFKA_V_RKT(topic->handle), RD_KAFKA_V_PARTITION(partition),
 		RD_KAFKA_V_KEY(key, key_length), RD_KAFKA_V_VALUE(value, value_length),
 		RD_KAFKA_V_MSGFLAGS(message->value.prefix.length > 0 ? RD_KAFKA_MSG_F_FREE : 0),
-		RD_KAFKA_V_TIMESTAMP(batch_time), RD_KAFKA_V_HEADERS(headers), RD_KAFKA_V_OPAQUE(batch),
-		RD_KAFKA_V_END);
+		RD_KAFKA_V_TIMESTAMP(batch->arrived_at), RD_KAFKA_V_HEADERS(headers),
+		RD_KAFKA_V_OPAQUE(batch), RD_KAFKA_V_END);
 	if (code)
 	{
 		/* What came before it still arrives. */
@@ -209,71 +176,11 @@ produce_alone(Topic *topic, const char *key, const char *value)
 		.value = {.present = value != NULL, .body = {key_length, strlen(batch.data) - key_length}}};
 
 	batch.data = strdup(batch.data);
-	batch_time = shipper_milliseconds(CLOCK_REALTIME);
+	batch.arrived_at = shipper_milliseconds(CLOCK_REALTIME);
 	produce(&batch, &message, topic, 0);
 	deliveries_await();
 	free(batch.data);
 	return last_offset;
-}
-
-static void
-produce_to_all(Batch *batch, Message message, Topic *topic)
-{
-	topic_refresh(topic);
-	message.key.present = topic->needs_keys;
-	for (int32_t partition = 0; partition < topic->partitions; partition++)
-		produce(batch, &message, topic, partition);
-}
-
-/* As the Java client chooses, so that a key stays in the partition that it had with Debezium. */
-static int32_t
-choose_partition(const Batch *batch, const Message *message, const Topic *topic)
-{
-	const char *key = join(batch, &message->key, &key_buffer);
-
-	if (message->routing == ROUTE_TO_FIRST)
-		return 0;
-	if (key == NULL)
-		return RD_KAFKA_PARTITION_UA;
-	return rd_kafka_msg_partitioner_murmur2(topic->handle, key, message_part_length(&message->key),
-											topic->partitions, NULL, NULL);
-}
-
-/*
- * Produces the messages from "next" up to one that goes to all partitions, and returns its index.
- *
- * They go partition by partition, each in its own order. librdkafka walks a partition's messages
- * several times and frees them together; allocated in one run, they cost far fewer cache misses.
- */
-static size_t
-produce_in_runs(Batch *batch, size_t next)
-{
-	Routed *routed = (Routed *) buffer_reserve(&routes_buffer, batch->nmessages * sizeof(Routed));
-	Routed *first[RUNS] = {NULL};
-	Routed *last[RUNS];
-	Topic *topic = NULL;
-
-	for (; next < batch->nmessages && batch->messages[next].routing != ROUTE_TO_ALL;
-		 next++, routed++)
-	{
-		const Message *message = &batch->messages[next];
-		const Message *ahead = &batch->messages[MIN(next + PREFETCH_AHEAD, batch->nmessages - 1)];
-		size_t run;
-
-		/* Another processor has just written them. */
-		__builtin_prefetch(batch->data + ahead->key.body.offset);
-		__builtin_prefetch(batch->data + ahead->headers.offset);
-		if (topic == NULL || message->topic.offset != message[-1].topic.offset)
-			topic = topic_open(batch, message);
-		*routed = (Routed){message, topic, choose_partition(batch, message, topic), NULL};
-		run = (topic->number + routed->partition + 1) % RUNS;
-		*(first[run] ? &last[run]->next : &first[run]) = routed;
-		last[run] = routed;
-	}
-	for (size_t run = 0; run < RUNS; run++)
-		for (routed = first[run]; routed; routed = routed->next)
-			produce(batch, routed->message, routed->topic, routed->partition);
-	return next;
 }
 
 int
@@ -285,19 +192,6 @@ destination_open(Settings settings, Abilities *abilities)
 	*abilities = (Abilities){strtoul(client_setting("kafka.message.max.bytes"), NULL, 10),
 							 client_setting("exactly_once_as") != NULL};
 	return descriptor;
-}
-
-void
-destination_send(Batch *batch)
-{
-	transaction_begin();
-	batch_time = shipper_milliseconds(CLOCK_REALTIME);
-	for (size_t next = 0; (next = produce_in_runs(batch, next)) < batch->nmessages; next++)
-	{
-		const Message *message = &batch->messages[next];
-
-		produce_to_all(batch, *message, topic_open(batch, message));
-	}
 }
 
 int

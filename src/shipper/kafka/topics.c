@@ -175,6 +175,7 @@ void
 topic_refresh(Topic *topic)
 {
 	const char *name = topic->name;
+	int32_t had = topic->partitions;
 	int64_t patient_until = 0;
 	rd_kafka_resp_err_t code;
 
@@ -202,6 +203,12 @@ topic_refresh(Topic *topic)
 			(Failure){.lasting = true, .hint = "Set its cleanup.policy to delete."},
 			shipper_format("topic \"%s\" is compacted, and so would lose the history", name));
 	shipper_trouble(NULL);
+	if (topic->partitions != had)
+	{
+		free(topic->known_until);
+		topic->known_until = memset(shipper_alloc(topic->partitions * sizeof(int64_t)), 0,
+									topic->partitions * sizeof(int64_t));
+	}
 	topic->refreshed_at = shipper_milliseconds(CLOCK_MONOTONIC);
 }
 
