@@ -14,9 +14,12 @@ EXTENSION_SCRIPT = cdc_decoder--$(EXTENSION_VERSION).sql
 DATA = control/cdc_decoder.control
 DATA_built = $(EXTENSION_SCRIPT)
 
-SHIPPERS = cdc_shipper_kafka
-SHIPPER_LOOP = $(call objects_of,src/shipper/*.c)
-KAFKA_OBJS = $(call objects_of,src/shipper/kafka/*.c)
+# Each destination has a program of its own. All but Kafka's are built if their library is found.
+has = $(shell pkg-config --exists $(1) 2>/dev/null && echo yes)
+DESTINATIONS ?= kafka $(if $(call has,libmariadb),mysql) $(if $(call has,libnats),nats) \
+	$(if $(wildcard $(shell $(PG_CONFIG) --includedir)/libpq-fe.h),postgresql)
+SHIPPERS := $(DESTINATIONS:%=cdc_shipper_%)
+shipper_objects = $(call objects_of,src/shipper/*.c $(1:%=src/shipper/%/*.c))
 
 REGRESS = $(sort $(basename $(notdir $(wildcard $(top)sql/*.sql))))
 REGRESS_OPTS = --encoding=UTF8 --no-locale --load-extension=cdc_decoder
@@ -31,18 +34,21 @@ SHLIB_LINK = -lcrypto -lz -lm
 LTO ?= -flto=auto
 
 # libdeflate is over twice as fast as zlib. LIBDEFLATE=no builds without it.
-LIBDEFLATE ?= $(shell pkg-config --exists libdeflate 2>/dev/null && echo yes)
+LIBDEFLATE ?= $(call has,libdeflate)
 ifeq ($(LIBDEFLATE),yes)
 PG_CPPFLAGS += -DCDC_LIBDEFLATE
 SHLIB_LINK += -ldeflate
 endif
+
+PG_CPPFLAGS += -isystem $(shell $(PG_CONFIG) --includedir)
+PG_CPPFLAGS += $(patsubst -I%,-idirafter %,$(shell pkg-config --cflags-only-I libmariadb 2>/dev/null))
 
 ifdef WERROR
 PG_CPPFLAGS += -isystem $(shell $(PG_CONFIG) --includedir-server)
 PG_CFLAGS += -Wall -Wextra -Wno-unused-parameter -Werror
 endif
 
-ALL_OBJS = $(OBJS) $(SHIPPER_LOOP) $(KAFKA_OBJS) tests/embedded_broker.o
+ALL_OBJS = $(OBJS) $(call shipper_objects,*) tests/embedded_broker.o
 EXTRA_CLEAN = $(SHIPPERS) embedded_broker $(ALL_OBJS) $(ALL_OBJS:.o=.d)
 
 # Nothing here is worth inlining into a query.
@@ -61,10 +67,18 @@ $(ALL_OBJS): %.o: %.c
 $(EXTENSION_SCRIPT): $(sort $(wildcard $(top)control/parts/*.sql))
 	cat $^ > $@
 
-cdc_shipper_kafka: $(SHIPPER_LOOP) $(KAFKA_OBJS)
+cdc_shipper_kafka: $(call shipper_objects,kafka)
+cdc_shipper_nats: $(call shipper_objects,nats)
+cdc_shipper_mysql: $(call shipper_objects,table mysql)
+cdc_shipper_postgresql: $(call shipper_objects,table postgresql)
 embedded_broker: tests/embedded_broker.o
-cdc_shipper_kafka embedded_broker:
-	$(CC) $(CFLAGS) -o $@ $^ $(LDFLAGS) -lrdkafka
+
+cdc_shipper_kafka embedded_broker: CLIENT = -lrdkafka
+cdc_shipper_nats: CLIENT = $(shell pkg-config --libs libnats)
+cdc_shipper_mysql: CLIENT = $(shell pkg-config --libs libmariadb)
+cdc_shipper_postgresql: CLIENT = -lpq
+$(SHIPPERS) embedded_broker:
+	$(CC) $(CFLAGS) -pthread -o $@ $^ $(LDFLAGS) $(CLIENT) -lcrypto
 
 install: install-shippers
 install-shippers: $(SHIPPERS) installdirs

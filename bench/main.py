@@ -7,6 +7,7 @@ from contextlib import ExitStack, closing
 
 import backfill
 import backlog
+import destinations
 import libraries
 import live
 from harness.broker import EmbeddedBroker, Kafka
@@ -40,6 +41,9 @@ PARTS: dict[str, tuple[bool, Callable[[Bench, int], None]]] = {
                                                            backlog.against_plugins)),
     "copy": (False, backfills),
     "libraries": (False, libraries.compare),
+    "postgresql": (False, destinations.into_postgres),
+    "mariadb": (False, destinations.into_mariadb),
+    "nats": (False, destinations.into_nats),
     "debezium": (True, debezium),
     **{name: (True, workload(name)) for name in WORKLOADS if name != "inserts"},
     "snapshot": (True, backfills),
@@ -78,7 +82,7 @@ def main() -> None:
         parts = [PARTS[name][1] for name in arguments.only if PARTS[name][0] == on_kafka]
         if not parts:
             continue
-        print(f"\n== Into {'Apache Kafka' if on_kafka else 'the embedded broker'}", flush=True)
+        print(f"\n== {'Into' if on_kafka else 'Without'} Apache Kafka", flush=True)
         with ExitStack() as stack:
             broker: EmbeddedBroker | Kafka = (
                 Kafka(scratch_directory("kafka")) if on_kafka else EmbeddedBroker())

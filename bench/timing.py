@@ -30,6 +30,7 @@ def quiet_server() -> Server:
     """Its own housekeeping stays out of the timed part."""
     return Server(autovacuum="off", max_wal_size="16GB", checkpoint_timeout="1h",
                   synchronous_commit="off", max_replication_slots="30", wal_sender_timeout="1h",
+                  wal_receiver_timeout="1h",
                   max_locks_per_transaction="256")
 
 

@@ -106,6 +106,10 @@ WORKLOADS = {
         """UPDATE orders SET paid = true, amount = amount + 1 WHERE id BETWEEN low AND high;
            DELETE FROM orders WHERE id BETWEEN low AND high""", events_per_id=2,
         before=f"ALTER TABLE orders REPLICA IDENTITY FULL; {INSERT_ORDERS}"),
+    "updates": Workload(
+        "updates of the 11-column row, each row once", ORDERS,
+        "UPDATE orders SET paid = true, amount = amount + 1 WHERE id BETWEEN low AND high",
+        before=INSERT_ORDERS),
     "wide": inserts("inserts of 200 columns", WIDE, scale=0.1),
     "tables": Workload(
         "inserts into 1,000 tables, in transactions of 10",

@@ -1,4 +1,4 @@
-"""Seeded random faults under write load, on three Kafka nodes.  scripts/chaos runs this."""
+"""Seeded random faults under write load, into any destination.  scripts/chaos runs this."""
 
 import argparse
 import os
@@ -7,14 +7,17 @@ import signal
 import time
 from collections import Counter, defaultdict
 from contextlib import closing, suppress
+from copy import copy
 
 import consumer
 import faults
 import stock
 from harness.cluster import Cluster
+from harness.nats import Nats
 from harness.pipeline import Pipeline
 from harness.server import Server
 from harness.system import wait_until
+from harness.warehouse import MariaDB, Postgres
 
 ROWS = 20_000
 
@@ -43,9 +46,7 @@ def freeze_shipper(pipeline, rng):
 
 
 def freeze_server(pipeline, rng):
-    server = pipeline.db.server
-    postmaster = int((server.dir / "data/postmaster.pid").read_text().split()[0])
-    freeze([postmaster, *server.admin.column("SELECT pid FROM pg_stat_activity")], rng)
+    freeze(pipeline.db.server.all_pids(), rng)
 
 
 def freeze_broker(pipeline, rng):
@@ -67,6 +68,14 @@ def lose_leader(pipeline, rng):
     lose(pipeline.broker.nodes[pipeline.broker.leader(pipeline.topic("stock"))], 5)
 
 
+def freeze_destination(pipeline, rng):
+    freeze(pipeline.broker.pids(), rng)
+
+
+def kill_destination(pipeline, rng):
+    lose(pipeline.broker, rng.uniform(0, 2))
+
+
 def without_chance(fault):
     def strike(pipeline, rng):
         fault(pipeline)
@@ -75,73 +84,123 @@ def without_chance(fault):
     return strike
 
 
-FAULTS = [freeze_worker, freeze_shipper, freeze_server, freeze_broker, kill_broker, lose_leader,
-          *map(without_chance, [faults.terminate_worker, faults.terminate_controller,
-                                faults.kill_worker, faults.kill_shipper, faults.restart_server,
-                                faults.crash_server])]
+OF_SOURCE = [freeze_worker, freeze_shipper, freeze_server,
+             *map(without_chance, [faults.terminate_worker, faults.terminate_controller,
+                                   faults.kill_worker, faults.kill_shipper, faults.restart_server,
+                                   faults.crash_server])]
 
 
-def verify(pipeline, exactly_once):
+def verify_events(db, events):
+    """Takes each id's events, as (operation, version) in their order.  Returns the repeats."""
+    for id, changes in events.items():
+        versions = [version for operation, version in changes if operation == "u"]
+        assert versions == list(range(1, len(versions) + 1)), f"{id} lacks an update"
+
+    # The table is the judge of how many updates there should be.
+    for id, version in db.sql("SELECT id, version FROM stock WHERE version > 0"):
+        assert sum(operation == "u" for operation, _ in events[id]) == version
+    others = Counter((id, operation) for id, changes in events.items()
+                     for operation, _ in changes if operation != "u")
+    return others.total() - len(others)
+
+
+def verify_topic(pipeline):
     """Returns how many messages there are, and how many of them are repeats."""
     records = pipeline.records("stock")
     stock.assert_converges(pipeline.db, consumer.replay(records))
     stock.assert_no_read_is_stale(records)
 
-    events = defaultdict(dict)
+    values = defaultdict(dict)
     for record in records:
         if record.value:
-            events[record.key_text].setdefault(record.id, record.value)
-    repeats = sum(bool(record.value) for record in records) - sum(map(len, events.values()))
-    for key, by_id in events.items():
-        assert list(by_id) == sorted(by_id), f"{key} is out of order"
-        versions = [value["after"]["version"] for value in by_id.values() if value["op"] == "u"]
-        assert versions == list(range(1, len(versions) + 1)), f"{key} lacks an update"
-        repeats += max(sum(value["op"] == "r" for value in by_id.values()) - 1, 0)
-
-    # The table is the judge of how many updates there should be.
-    for id, version in pipeline.db.sql("SELECT id, version FROM stock WHERE version > 0"):
-        assert sum(value["op"] == "u" for value in events[f'{{"id":{id}}}'].values()) == version
-    assert not (exactly_once and repeats), f"{repeats} messages are doubled"
-    return len(records), repeats
+            values[record.key["id"]].setdefault(record.id, record.value)
+    assert all(list(by_id) == sorted(by_id) for by_id in values.values()), "a key is out of order"
+    repeats = sum(bool(record.value) for record in records) - sum(map(len, values.values()))
+    return len(records), repeats + verify_events(pipeline.db, {
+        id: [(value["op"], (value["after"] or {}).get("version")) for value in by_id.values()]
+        for id, by_id in values.items()})
 
 
-def run(seed, count, outage):
-    """One more fault comes halfway, if `outage` is not zero: all of Kafka is down for so long."""
+def verify_tables(pipeline):
+    """The same, of the rows of its history."""
+    pipeline.wait()
+    stock.assert_converges(pipeline.db, [
+        dict(zip(["id", "version", "note"], row))
+        for row in pipeline.broker.sql("SELECT id, version, note FROM stock")])
+    history = pipeline.broker.sql(
+        "SELECT id, __artie_operation, version FROM stock__history ORDER BY __artie_position")
+    events = defaultdict(list)
+    for id, *change in history:
+        events[id].append(tuple(change))
+    assert {id for id, changes in events.items() if changes[-1][0] != "d"} == set(
+        pipeline.db.column("SELECT id FROM stock"))
+    return len(history), verify_events(pipeline.db, events)
+
+
+# Each destination: its class, its own faults, how it is checked, and its pipelines' options.
+INTO_TABLES = ([freeze_destination, kill_destination], verify_tables, {
+    name: {"history": True, "flush_interval": "200ms", "merge_steps": steps}
+    for name, steps in [("in one step", 1), ("in three steps", 3)]})
+DESTINATIONS = {
+    "kafka": (Cluster, [freeze_broker, kill_broker, lose_leader], verify_topic, {
+        delivery: {"delivery": delivery, "topic_partitions": 3}
+        for delivery in ["at_least_once", "exactly_once"]}),
+    "nats": (Nats, [freeze_destination, kill_destination], verify_topic, {"at_least_once": {}}),
+    "postgresql": (Postgres, *INTO_TABLES),
+    "mysql": (MariaDB, *INTO_TABLES),
+}
+
+
+def place_for_a_pipeline(destination):
+    if not hasattr(destination, "renew"):
+        return destination
+    destination.renew()
+    return copy(destination)
+
+
+def run(kind, seed, count=None, outage=0):
+    """Without a count, each fault strikes once.  Halfway, the destination is down for `outage`."""
+    create, own_faults, verify, options = DESTINATIONS[kind]
+    kinds = OF_SOURCE + own_faults
+    count = count or len(kinds)
     rng = random.Random(seed)
     struck = Counter()
-    with closing(Cluster()) as cluster, closing(Server()) as server:
+    with closing(create()) as destination, closing(Server()) as server:
         db = server.create_database("shop")
         stock.create(db, ROWS)
         # The backfills last through most of the faults.
-        pipelines = {delivery: Pipeline(db, cluster, "stock", delivery=delivery, schemas=False,
-                                        topic_partitions=3, backfill_rate=ROWS // count // 3)
-                     for delivery in ["at_least_once", "exactly_once"]}
-        wait_until("both deliver", lambda: db.value("SELECT min(rows_done) FROM cdc.backfills"))
-        plan = [fault for _ in range(0, count, len(FAULTS))
-                for fault in rng.sample(FAULTS, len(FAULTS))][:count]
+        pipelines = {name: Pipeline(db, place_for_a_pipeline(destination), "stock", schemas=False,
+                                    backfill_rate=ROWS // count // 3, **given)
+                     for name, given in options.items()}
+        wait_until("all deliver", lambda: db.value("SELECT min(rows_done) FROM cdc.backfills"))
+        plan = [fault for _ in range(0, count, len(kinds))
+                for fault in rng.sample(kinds, len(kinds))][:count]
         with stock.writers(db, ROWS, WRITES, pause=0.02):
             for number, fault in enumerate(plan):
                 time.sleep(rng.uniform(0.2, 2))
                 if outage and number == count // 2:
-                    lose(cluster, outage)
+                    lose(destination, outage)
                 print(f"fault {number + 1}: {fault.__name__}", flush=True)
                 fault(rng.choice(list(pipelines.values())), rng)
                 struck[fault.__name__] += 1
 
-        print(f"seed {seed}, an outage of {outage} s, and {count} faults: {dict(struck)}")
-        for delivery, pipeline in pipelines.items():
+        print(f"{kind}, seed {seed}, an outage of {outage} s, and {count} faults: {dict(struck)}")
+        for name, pipeline in pipelines.items():
             pipeline.call("set_option", "backfill_rate", "0")
-            messages, repeats = verify(pipeline, delivery == "exactly_once")
-            print(f"{delivery}: {messages:,} messages, none lost, in order, {repeats:,} repeats")
+            events, repeats = verify(pipeline)
+            print(f"{name}: {events:,} events, none lost, in order, {repeats:,} repeats")
+            assert name == "at_least_once" or repeats == 0
         assert not server.crashes()
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(prog="scripts/chaos", description=__doc__,
                                      formatter_class=argparse.ArgumentDefaultsHelpFormatter)
+    parser.add_argument("--into", choices=DESTINATIONS, default="kafka",
+                        help="the destination; Kafka has three nodes")
     parser.add_argument("--seed", type=int, default=1, help="chooses the faults")
     parser.add_argument("--faults", type=int, default=200, help="how many")
     parser.add_argument("--outage", type=int, default=330, metavar="SECONDS",
-                        help="of all nodes; the longest timeout of Kafka's clients is 300 s")
+                        help="of the destination; the longest timeout of Kafka's clients is 300 s")
     arguments = parser.parse_args()
-    run(arguments.seed, arguments.faults, arguments.outage)
+    run(arguments.into, arguments.seed, arguments.faults, arguments.outage)

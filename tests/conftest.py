@@ -1,6 +1,7 @@
 """Fixtures: one broker for the run, and a new server for each test."""
 
-from contextlib import closing
+from contextlib import ExitStack, closing
+from functools import cache
 from pathlib import Path
 
 import pytest
@@ -9,6 +10,7 @@ import crates
 from harness.broker import EmbeddedBroker, Kafka
 from harness.pipeline import Pipeline
 from harness.server import Server
+from harness.warehouse import MariaDB, Postgres
 
 
 def pytest_addoption(parser):
@@ -62,3 +64,19 @@ def pipeline(db, broker):
     crates.insert(db, [0])
     pipeline.wait()
     return pipeline
+
+
+@pytest.fixture(scope="session")
+def warehouses():
+    """Each is started when it is first asked for."""
+    with ExitStack() as stack:
+        yield cache(lambda kind: stack.enter_context(closing(kind())))
+
+
+@pytest.fixture(params=[Postgres, MariaDB], ids=["postgresql", "mysql"])
+def warehouse(request, warehouses):
+    """An empty database of each dialect in turn."""
+    warehouse = warehouses(request.param)
+    warehouse.up()
+    warehouse.renew()
+    return warehouse

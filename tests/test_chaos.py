@@ -7,4 +7,10 @@ import chaos
 
 @pytest.mark.real_kafka
 def test_nothing_is_lost_reordered_or_with_exactly_once_doubled():
-    chaos.run(seed=1, count=len(chaos.FAULTS), outage=0)
+    chaos.run("kafka", seed=1)
+
+
+@pytest.mark.embedded_broker
+@pytest.mark.parametrize("kind", ["nats", "postgresql", "mysql"])
+def test_other_destinations_lose_nothing(kind):
+    chaos.run(kind, seed=1)

@@ -5,6 +5,7 @@ from contextlib import closing
 
 import pytest
 
+import certificates
 import crates
 from harness.broker import Kafka
 from harness.pipeline import Pipeline
@@ -22,12 +23,7 @@ class SecureKafka(Kafka):
     def __init__(self):
         self.dir = scratch_directory("kafka")
         self.dir.chmod(0o755)
-        for name in ["authority", "stranger"]:
-            self.certify(name)
-        for name, host in [("broker", "IP:127.0.0.1"), ("misnamed", "DNS:other.invalid"),
-                           ("client", "DNS:client.invalid")]:
-            self.certify(name, "-CA", self.dir / "authority.crt", "-CAkey",
-                         self.dir / "authority.key", "-addext", f"subjectAltName={host}")
+        certificates.create(self.dir)
 
         self.ports = {name: free_port() for name in ["PLAINTEXT", "CONTROLLER", *LISTENERS]}
         protocols = {"PLAINTEXT": "PLAINTEXT", "CONTROLLER": "PLAINTEXT", **LISTENERS}
@@ -41,7 +37,7 @@ class SecureKafka(Kafka):
             listener.security.protocol.map={",".join(map(":".join, protocols.items()))}
             controller.quorum.voters=1@127.0.0.1:{self.ports["CONTROLLER"]}
             ssl.keystore.type=PEM
-            ssl.keystore.location={self.dir}/broker.pem
+            ssl.keystore.location={self.dir}/server.pem
             ssl.truststore.type=PEM
             ssl.truststore.location={self.dir}/authority.crt
             listener.name.mutual.ssl.client.auth=required
@@ -55,13 +51,6 @@ class SecureKafka(Kafka):
                 {module}.scram.ScramLoginModule required;
             """)
         super().__init__(self.dir)
-
-    def certify(self, name, *arguments):
-        key = self.dir / f"{name}.key"
-        run("openssl", "req", "-x509", "-newkey", "rsa:2048", "-noenc", "-subj", f"/CN={name}",
-            "-keyout", key, "-out", self.dir / f"{name}.crt", *arguments)
-        key.chmod(0o644)
-        (self.dir / f"{name}.pem").write_text(key.read_text() + self.text(f"{name}.crt"))
 
     def text(self, file):
         return (self.dir / file).read_text()

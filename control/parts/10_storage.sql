@@ -5,7 +5,9 @@
 CREATE TABLE cdc._pipeline (
     name text COLLATE "C" PRIMARY KEY,
     destination text NOT NULL,
-    options jsonb NOT NULL DEFAULT '{}'
+    options jsonb NOT NULL DEFAULT '{}',
+    -- Otherwise a database must ask for the password, or the server's own rights would be lent out.
+    set_by_superuser boolean NOT NULL DEFAULT false
 );
 
 CREATE TABLE cdc._table (
@@ -189,6 +191,7 @@ CREATE TABLE cdc._backfill_progress (
     state text NOT NULL DEFAULT 'WAITING',
     begins_at pg_lsn,
     streamed_from xid8,
+    streamed_too bytea,
     member oid,
     sorted_by oid,
     next_key bytea,

@@ -11,6 +11,9 @@ CREATE FUNCTION cdc._canonical_option(INOUT name text, INOUT value text, on_tabl
 CREATE FUNCTION cdc._canonical_destination(url text) RETURNS text
     IMMUTABLE STRICT LANGUAGE c AS 'MODULE_PATHNAME', 'cdc_canonical_destination';
 
+CREATE FUNCTION cdc._destination_password(url text) RETURNS text
+    IMMUTABLE STRICT LANGUAGE c AS 'MODULE_PATHNAME', 'cdc_destination_password';
+
 CREATE FUNCTION cdc._name_problem(name text) RETURNS text
     IMMUTABLE STRICT LANGUAGE c AS 'MODULE_PATHNAME', 'cdc_name_problem';
 
@@ -18,7 +21,7 @@ CREATE FUNCTION cdc._coverage(pipeline text, OUT tbl regclass, OUT found boolean
                               OUT collision text, OUT fix text) RETURNS SETOF record
     STRICT ROWS 10 LANGUAGE c AS 'MODULE_PATHNAME', 'cdc_coverage';
 
-CREATE FUNCTION cdc._topic(pipeline text, tbl regclass, options jsonb) RETURNS text
+CREATE FUNCTION cdc._topic(pipeline text, tbl regclass, options jsonb, destination text) RETURNS text
     STABLE STRICT LANGUAGE c AS 'MODULE_PATHNAME', 'cdc_topic';
 
 -- For a table's options, with the pipeline's under them.
@@ -82,6 +85,9 @@ CREATE FUNCTION cdc._check_destination(pipeline text, topics text[],
 
 CREATE FUNCTION cdc._caller() RETURNS oid
     STABLE LANGUAGE c AS 'MODULE_PATHNAME', 'cdc_caller';
+
+CREATE FUNCTION cdc._caller_is_superuser() RETURNS boolean
+    STABLE LANGUAGE sql AS 'SELECT rolsuper FROM pg_roles WHERE oid = cdc._caller()';
 
 CREATE FUNCTION cdc._is_preloaded() RETURNS boolean
     STABLE LANGUAGE c AS 'MODULE_PATHNAME', 'cdc_is_preloaded';

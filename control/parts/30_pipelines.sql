@@ -115,7 +115,7 @@ BEGIN
             RAISE EXCEPTION 'a database can have at most 1000 pipelines'
                 USING ERRCODE = 'program_limit_exceeded', HINT = 'One pipeline can capture many tables.';
         END IF;
-        INSERT INTO cdc._pipeline VALUES (name, url);
+        INSERT INTO cdc._pipeline VALUES (name, url, DEFAULT, cdc._caller_is_superuser());
 
         -- What a stored amount of money means is settled now, so that no later setting changes it.
         PERFORM cdc.set_option(name, 'money_fraction_digits', digits)
@@ -125,7 +125,7 @@ BEGIN
             USING ERRCODE = 'duplicate_object',
                   HINT = 'Choose another name, or move it with cdc.set_destination().';
     END IF;
-    PERFORM cdc._set_options(name, options);
+    PERFORM cdc._keep_password(name, destination), cdc._set_options(name, options);
 END
 $$;
 COMMENT ON FUNCTION cdc.create_pipeline IS 'Defines a pipeline to a destination URL.';
@@ -162,20 +162,31 @@ DECLARE
     before text := (cdc._lock_pipeline(pipeline)).destination;
     url text := cdc._canonical_destination(destination);
     run cdc._live_run;
+    faults cdc._fault[];
 BEGIN
     PERFORM cdc._require('destination', url IS NOT NULL);
+    IF url <> before AND cdc._has_secret(pipeline, 'destination.password')
+       AND cdc._destination_password(destination) IS NULL AND NOT cdc._caller_is_superuser() THEN
+        RAISE EXCEPTION 'moving pipeline "%" needs a password in the new URL', pipeline
+            USING ERRCODE = 'insufficient_privilege',
+                  DETAIL = 'Only a superuser can have the stored password sent to another destination.';
+    END IF;
+    PERFORM cdc._keep_password(pipeline, destination);
     IF url = before THEN
         RETURN;
     END IF;
-    UPDATE cdc._pipeline p SET destination = url WHERE p.name = pipeline;
+    faults := cdc._faults(pipeline, NULL, NULL);
+    UPDATE cdc._pipeline p SET destination = url, set_by_superuser = cdc._caller_is_superuser()
+    WHERE p.name = pipeline;
+    PERFORM cdc._refuse_new_faults(faults, cdc._faults(pipeline, NULL, NULL));
     SELECT * INTO run FROM cdc._live_run r WHERE r.pipeline = pipeline;
     IF NOT FOUND THEN
         RETURN;
     END IF;
 
     -- Two lists that have a broker in common are of one cluster.
-    IF backfill IS NULL AND NOT string_to_array(split_part(url, '://', 2), ',') &&
-                                string_to_array(split_part(before, '://', 2), ',') THEN
+    IF backfill IS NULL AND NOT (url ~ '^kafka:' AND before ~ '^kafka:' AND
+        string_to_array(split_part(url, '://', 2), ',') && string_to_array(split_part(before, '://', 2), ',')) THEN
         RAISE EXCEPTION 'moving pipeline "%" needs a choice of backfill', pipeline
             USING ERRCODE = 'invalid_parameter_value',
                   DETAIL = 'The new destination may lack all that has been delivered so far.',

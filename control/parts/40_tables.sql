@@ -50,7 +50,7 @@ $$;
 CREATE FUNCTION cdc._topic_key(tbl regclass, options jsonb) RETURNS text
 LANGUAGE sql STABLE AS $$
     SELECT regexp_replace(translate(cdc._topic('', tbl, jsonb_strip_nulls(
-        jsonb_build_object('alias', options -> 'alias'))), '.', '_'), '(__history)+$', '')
+        jsonb_build_object('alias', options -> 'alias')), 'kafka://any'), '.', '_'), '(__history)+$', '')
 $$;
 
 -- The collisions among a pipeline's topics. Looking takes a while, so it is spared where a table
@@ -60,6 +60,10 @@ RETURNS TABLE (loser regclass, detail text, fix text) LANGUAGE sql AS $$
     SELECT c.tbl, c.collision, c.fix FROM cdc._coverage($1) c
     WHERE c.collision IS NOT NULL AND (SELECT $2 IS NULL
         OR EXISTS (SELECT FROM cdc._table t WHERE t.pipeline = $1 AND t.topic_key = $3 AND t.tbl <> $2)
+        -- In a database, tables of different schemas can meet.
+        OR EXISTS (SELECT FROM cdc._pipeline p JOIN cdc._table t ON t.pipeline = p.name
+                   WHERE p.name = $1 AND p.destination !~ '^(kafka|nats):' AND t.tbl <> $2
+                     AND lower(split_part(t.topic_key, '_', -1)) = lower(split_part($3, '_', -1)))
         OR EXISTS (SELECT FROM cdc._schema s WHERE s.pipeline = $1)
         OR EXISTS (SELECT FROM cdc._table t WHERE t.pipeline = $1 AND t.is_partitioned)
         OR (SELECT relkind = 'p' FROM pg_class WHERE oid = $2))

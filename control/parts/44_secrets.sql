@@ -41,6 +41,12 @@ BEGIN
 END
 $$;
 
+CREATE FUNCTION cdc._keep_password(pipeline text, destination text) RETURNS void
+LANGUAGE sql AS $$
+    SELECT cdc._set_secret($1, 'destination.password', password, false, false)
+    FROM cdc._destination_password($2) password WHERE password IS NOT NULL
+$$;
+
 CREATE FUNCTION cdc.set_secret(pipeline text, name text, value text, rotate boolean DEFAULT false)
 RETURNS void LANGUAGE plpgsql AS $$
 BEGIN
@@ -71,7 +77,7 @@ COMMENT ON FUNCTION cdc.set_encryption_key IS
 CREATE FUNCTION cdc.set_secret_file(pipeline text, name text, path text, rotate boolean DEFAULT false)
 RETURNS void LANGUAGE plpgsql AS $$
 BEGIN
-    IF NOT (SELECT r.rolsuper FROM pg_roles r WHERE r.oid = cdc._caller()) THEN
+    IF NOT cdc._caller_is_superuser() THEN
         RAISE EXCEPTION 'only a superuser can take a secret from a file'
             USING ERRCODE = 'insufficient_privilege';
     END IF;

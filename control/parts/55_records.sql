@@ -46,9 +46,9 @@ DECLARE
     every interval := (note ->> 'report_interval')::integer * interval '1ms';
 BEGIN
     UPDATE cdc._backfill_progress p
-    SET (state, begins_at, streamed_from, member, sorted_by, next_key, last_key, rows_done, rows_sent,
-         milliseconds, problem, updated_at, reported_at) =
-        (given.state, given.begins_at, given.streamed_from, given.member, given.sorted_by,
+    SET (state, begins_at, streamed_from, streamed_too, member, sorted_by, next_key, last_key,
+         rows_done, rows_sent, milliseconds, problem, updated_at, reported_at) =
+        (given.state, given.begins_at, given.streamed_from, given.streamed_too, given.member, given.sorted_by,
          given.next_key, given.last_key, given.rows_done, given.rows_sent, given.milliseconds,
          given.problem, now(),
          CASE WHEN p.reported_at + every > now() THEN p.reported_at ELSE now() END)

@@ -7,7 +7,7 @@ COMMENT ON VIEW cdc.pipelines IS 'The pipelines of this database.';
 
 -- The tables that were added by name, dropped ones too, and those that are found in a schema.
 CREATE VIEW cdc._covered_table AS
-    SELECT p.name AS pipeline, covered.*, p.options || covered.own_options AS options
+    SELECT p.name AS pipeline, p.destination, covered.*, p.options || covered.own_options AS options
     FROM cdc._pipeline p, LATERAL (
         SELECT tbl, t.name, coalesce(c.found, false) AS found, c.tbl IS NOT NULL AS is_captured,
                CASE WHEN c.tbl IS NULL THEN 'It is now a partition of another of the pipeline''s '
@@ -20,7 +20,7 @@ CREATE VIEW cdc._covered_table AS
         USING (tbl)) covered;
 
 CREATE VIEW cdc.tables AS
-    SELECT t.pipeline, t.tbl, cdc._topic(t.pipeline, t.tbl, t.options) AS topic,
+    SELECT t.pipeline, t.tbl, cdc._topic(t.pipeline, t.tbl, t.options, t.destination) AS topic,
            t.own_options AS options, t.found AS from_schema
     FROM cdc._covered_table t;
 COMMENT ON VIEW cdc.tables IS 'The tables of each pipeline, with their topics.';

@@ -1,7 +1,7 @@
 # shellcheck shell=bash
 # Makes $scratch, a directory that goes away at exit with all that runs in it.
 #
-# Servers and Kafka nodes are found by their pid files, so it makes no
+# Servers and brokers are found by their pid files, so it makes no
 # difference who started them, or whether that process is still alive.
 
 clean_scratch() {
@@ -12,6 +12,9 @@ clean_scratch() {
 	done
 	for file in "$scratch"/*/kafka.pid; do
 		[[ ! -e $file ]] || "$repo/scripts/kafka" kill --dir "${file%/*}" || true
+	done
+	for file in "$scratch"/*/daemon.pid; do
+		[[ ! -e $file ]] || kill -KILL "$(<"$file")" 2>/dev/null || true
 	done
 	rm -rf "$scratch"
 }

@@ -21,6 +21,7 @@ SQL_FUNCTION(cdc_configuration_changed);
 SQL_FUNCTION(cdc_option_specs);
 SQL_FUNCTION(cdc_canonical_option);
 SQL_FUNCTION(cdc_canonical_destination);
+SQL_FUNCTION(cdc_destination_password);
 SQL_FUNCTION(cdc_backfills_by_itself);
 SQL_FUNCTION(cdc_name_problem);
 SQL_FUNCTION(cdc_former_column_name);
@@ -95,6 +96,16 @@ Datum
 cdc_canonical_destination(PG_FUNCTION_ARGS)
 {
 	PG_RETURN_TEXT_P(cstring_to_text(destination_parse(GETARG_CSTRING_OF_TEXT(0)).url));
+}
+
+Datum
+cdc_destination_password(PG_FUNCTION_ARGS)
+{
+const char *password = destination_parse(GETARG_CSTRING_OF_TEXT(0)).password;
+
+if (password == NULL)
+PG_RETURN_NULL();
+PG_RETURN_TEXT_P(cstring_to_text(password));
 }
 
 Datum

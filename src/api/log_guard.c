@@ -14,15 +14,34 @@
 
 static emit_log_hook_type next_hook;
 
-/* Returns the first such place, or NULL. The last two are for a secret that is set as an option. */
+/* The entry at hand may have a URL with a password, be it mistyped, or among the parameters. */
+static bool has_login;
+
+static bool
+shows_a_login(const char *text)
+{
+	static const char *const signs[] = {
+		"@", "postgres:", "postgresql:", "mysql:", "mariadb:", "nats:"};
+
+	for (size_t i = 0; text && i < lengthof(signs); i++)
+		if (strcasestr(text, signs[i]))
+			return true;
+	return false;
+}
+
+/* Returns the first such place, or NULL. Those with dots are for a secret that is set as an option.
+ */
 static const char *
 names_a_secret_call(const char *text)
 {
-	static const char *const calls[] = {"set_hash_salt", "set_encryption_key", "set_secret",
-										"kafka.sasl.password", "kafka.ssl.key.p"};
+	static const char *const calls[] = {
+		"create_pipeline",	   "set_destination",	  "set_hash_salt",	 "set_encryption_key",
+		"set_secret",		   "kafka.sasl.password", "kafka.ssl.key.p", "destination.password",
+		"destination.key.pem", "nats.credentials"};
+	const size_t taking_a_url = 2;
 	const char *first = NULL;
 
-	for (size_t i = 0; text && i < lengthof(calls); i++)
+	for (size_t i = has_login ? 0 : taking_a_url; text && i < lengthof(calls); i++)
 		for (const char *at = text; (at = strcasestr(at, calls[i])) != NULL; at++)
 			if ((at == text || !(isalnum((unsigned char) at[-1]) || at[-1] == '_')) &&
 				(first == NULL || at < first))
@@ -80,8 +99,13 @@ quotes_a_token(int sqlstate)
 static void
 guard(ErrorData *entry)
 {
-	bool in_statement = names_a_secret_call(debug_query_string);
 	const char *replacement = NULL;
+	bool in_statement;
+
+	has_login = shows_a_login(debug_query_string) || shows_a_login(entry->message) ||
+				shows_a_login(entry->detail) || shows_a_login(entry->context) ||
+				shows_a_login(entry->internalquery);
+	in_statement = names_a_secret_call(debug_query_string);
 
 	if (in_statement || names_a_secret_call(entry->context) ||
 		names_a_secret_call(entry->internalquery))

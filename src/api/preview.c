@@ -133,7 +133,7 @@ cdc_preview(PG_FUNCTION_ARGS)
 			continue;
 		if (plan->problem && plan->problem->stops_inserts)
 			plan_refuse(plan->shape, plan->problem);
-		plan_complete(plan);
+		plan_complete(plan, false);
 		send_rows(plan, &sink, &remaining);
 		table_close(stored, NoLock);
 	}

@@ -11,11 +11,12 @@
 #include "utils/snapmgr.h"
 
 #include "backfill/chunk.h"
+#include "backfill/markers.h"
 #include "backfill/scan.h"
 #include "capture/current_file.h"
 #include "capture/visit.h"
 #include "catalog/coverage.h"
-#include "format/side_topics.h"
+#include "compat.h"
 
 typedef struct Chunk
 {
@@ -49,57 +50,40 @@ find_members(Chunk *chunk)
 	MemoryContextSwitchTo(outer);
 }
 
-static char *
-schema_name_of(Oid relid)
-{
-	return get_namespace_name(get_rel_namespace(relid));
-}
-
-static void
-send_marker(Chunk *chunk, bool is_end)
-{
-	const Backfill *backfill = chunk->backfill;
-	const Options *options = chunk->rule.options;
-	Reader *reader = chunk->reader;
-	List *named =
-		options->topic_per_partition ? chunk->job->members : list_make1_oid(backfill->table);
-	BackfillMarker marker = {.is_end = is_end,
-							 .id = backfill->id,
-							 .schema_name = schema_name_of(backfill->table),
-							 .table_name = get_rel_name(backfill->table),
-							 .stale_before = backfill->begins_at - 1,
-							 .rows = backfill->rows_sent};
-	ListCell *cell;
-
-	if (!backfill_is_full(backfill) || !chunk->options->backfill_markers ||
-		options->format == FORMAT_OUTBOX)
-		return;
-	foreach (cell, named)
-		if (get_rel_name(lfirst_oid(cell)) &&
-			OidIsValid(plan_table_of(lfirst_oid(cell), &chunk->rule)))
-			marker.topics =
-				lappend(marker.topics, plan_topic(schema_name_of(lfirst_oid(cell)),
-												  get_rel_name(lfirst_oid(cell)), options, false));
-	emit_backfill_marker(chunk->options, reader->outlet.source, ++reader->ordinal, &marker,
-						 reader->outlet.sink);
-}
-
 static bool
 sends_updates(const Options *options)
 {
 	return !plan_skips(options, OP_UPDATE) && !(options->skip & SKIP_UNCHANGED);
 }
 
-/* Has the stream sent this version of the row, and all of it? */
 static bool
-was_streamed(const Chunk *chunk, const Options *options, HeapTuple tuple)
+is_streamed(const Chunk *chunk, TransactionId xid)
 {
-	if (!TransactionIdIsValid(chunk->streamed_from) ||
-		TransactionIdPrecedes(HeapTupleHeaderGetXmin(tuple->t_data), chunk->streamed_from))
-		return false;
+const bytea *earlier = chunk->backfill->streamed_too;
+
+for (size_t i = 0; earlier && i < VARSIZE_ANY_EXHDR(earlier) / sizeof(xid); i++)
+if (((TransactionId *) VARDATA(earlier))[i] == xid)
+return true;
+return TransactionIdFollowsOrEquals(xid, chunk->streamed_from);
+}
+
+/* Has the stream sent this version of the row, and all of it? Without a key, the WAL has all. */
+static bool
+was_streamed(const Chunk *chunk, const TablePlan *plan, HeapTuple tuple)
+{
+const Options *options = plan->options;
+
+if (!TransactionIdIsValid(chunk->streamed_from) || !is_streamed(chunk, HeapTupleHeaderGetXmin(tuple->t_data)))
+return false;
 	if (!(tuple->t_data->t_infomask & HEAP_UPDATED))
 		return !plan_skips(options, OP_INSERT);
-	return !HeapTupleHasExternal(tuple) && sends_updates(options);
+	return (!HeapTupleHasExternal(tuple) || plan->shape->nkeys == 0) && sends_updates(options);
+}
+
+static int64
+bytes_in(const Outlet *outlet)
+{
+return outlet->sink->buffer.len + (outlet->compactor ? compactor_held(outlet->compactor)->bytes : 0);
 }
 
 /* Returns whether a message came of it. */
@@ -109,7 +93,7 @@ send_row(Chunk *chunk, CapturedRelation *relation, RowFilter *condition, const R
 {
 	Reader *reader = chunk->reader;
 	const Outlet *outlet = &reader->outlet;
-	int before = outlet->sink->buffer.len;
+	int64 before = bytes_in(outlet);
 	Change change = {.op = OP_READ,
 					 .after = row,
 					 .address = (uint64) relation->relid << 48 ^
@@ -129,7 +113,7 @@ send_row(Chunk *chunk, CapturedRelation *relation, RowFilter *condition, const R
 		change.ordinal = ++reader->ordinal;
 		plan_apply(relation->plan, &change, outlet);
 	}
-	return outlet->sink->buffer.len > before;
+	return bytes_in(outlet) != before;
 }
 
 /* Returns the first tuple that is left for later, if any. */
@@ -142,7 +126,7 @@ send_rows(Chunk *chunk, CapturedRelation *relation, RowFilter *condition, Scan *
 	while ((tuple = scan_next(scan)) != NULL && chunk->rows_left > 0)
 	{
 		MemoryContext outer = MemoryContextSwitchTo(chunk->row_memory);
-		bool sent = !was_streamed(chunk, relation->plan->options, tuple) &&
+		bool sent = !was_streamed(chunk, relation->plan, tuple) &&
 					send_row(chunk, relation, condition,
 							 wal_rows_read_visible(relation->rows, desc, tuple), &tuple->t_self);
 
@@ -278,8 +262,7 @@ send_chunk(Chunk *chunk)
 {
 	const Configuration *configuration = plugin_configuration(chunk->reader->context);
 	Backfill *backfill = chunk->backfill;
-	uint64 age = U64FromFullTransactionId(ReadNextFullTransactionId()) -
-				 U64FromFullTransactionId(backfill->streamed_from);
+	
 
 	if (!coverage_find(configuration->pipeline, coverage_lineage(backfill->table), &chunk->rule) ||
 		chunk->rule.relid != backfill->table || get_rel_name(backfill->table) == NULL)
@@ -291,19 +274,20 @@ send_chunk(Chunk *chunk)
 	chunk->rows_left = Min(chunk->options->backfill_chunk_rows, chunk->reader->rows_left);
 	chunk->row_memory =
 		AllocSetContextCreate(CurrentMemoryContext, "cdc_decoder row", ALLOCSET_DEFAULT_SIZES);
-	if (age < PG_INT32_MAX / 2)
-		chunk->streamed_from = XidFromFullTransactionId(backfill->streamed_from);
+	
 
 	if (chunk->job->members == NIL)
 		find_members(chunk);
 	if (job_is_all_read(chunk->job))
 	{
-		send_marker(chunk, true);
+		markers_send(chunk->reader, chunk->job, &chunk->rule, true);
 		return CHUNK_LAST;
 	}
 	if (!OidIsValid(backfill->cursor.member))
-		send_marker(chunk, false);
-	return read_members(chunk);
+		markers_send(chunk->reader, chunk->job, &chunk->rule, false);
+	if (U64FromFullTransactionId(ReadNextFullTransactionId()) - U64FromFullTransactionId(backfill->streamed_from) < PG_INT32_MAX / 2)
+chunk->streamed_from = XidFromFullTransactionId(backfill->streamed_from);
+return read_members(chunk);
 }
 
 /* A condition that fails on a row ends its own backfill, and not the pipeline. */

@@ -4,6 +4,7 @@
 #include <limits.h>
 
 #include "access/xlog.h"
+#include "fmgr.h"
 #include "utils/hsearch.h"
 #include "utils/memutils.h"
 #include "utils/timestamp.h"
@@ -26,7 +27,9 @@ adopt(Job *job, const Backfill *stored)
 
 	*job = (Job){.backfill = *stored};
 	backfill->condition = stored->condition ? pstrdup(stored->condition) : NULL;
-	backfill->cursor = (BackfillCursor){0};
+	if (stored->streamed_too)
+backfill->streamed_too = DatumGetByteaPCopy(PointerGetDatum(stored->streamed_too));
+backfill->cursor = (BackfillCursor){0};
 	cursor_set(&backfill->cursor, stored->cursor, jobs_memory);
 
 	/* In this order, so that no transaction from that id on can commit before the position. */
@@ -43,7 +46,9 @@ forget(Job *job)
 	cursor_set(&job->backfill.cursor, (BackfillCursor){0}, jobs_memory);
 	if (job->backfill.condition)
 		pfree(job->backfill.condition);
-	list_free(job->members);
+	if (job->backfill.streamed_too)
+pfree(job->backfill.streamed_too);
+list_free(job->members);
 	hash_search(known, &job->backfill.id, HASH_REMOVE, NULL);
 }
 

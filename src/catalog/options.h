@@ -4,6 +4,8 @@
 
 #include "nodes/pg_list.h"
 
+#include "catalog/destination.h"
+
 typedef enum OutputForm
 {
 	OUTPUT_VALUE,
@@ -78,6 +80,12 @@ typedef enum OnError
 	ON_ERROR_DEAD_LETTER,
 } OnError;
 
+typedef enum PartitionPeriod
+{
+PERIOD_MONTH,
+PERIOD_DAY,
+} PartitionPeriod;
+
 #define MAX_CONDITION_BYTES 65536
 
 /* Bits of the "skip" option. */
@@ -125,8 +133,18 @@ typedef struct Options
 	char *outbox_id_column;
 	bool outbox_expand_json;
 
-	char *topic_prefix;
-	bool transaction_metadata;
+	DestinationKind destination_kind; /* no option: it follows from the URL */
+char *destination_schema;
+bool take_over_tables;
+bool drop_columns;
+int drop_columns_after; /* in seconds */
+char *soft_partition_column;
+int soft_partition_period;
+List *merge_predicates; /* of C strings */
+int merge_steps;
+
+char *topic_prefix;
+bool transaction_metadata;
 	bool logical_messages;
 	int heartbeat_interval;
 	int queue_size;
@@ -156,6 +174,12 @@ typedef struct Options
 	/* Options that only the shipper reads, as DefElems with plain values. */
 	List *for_shipper;
 } Options;
+
+static inline bool
+options_land_in_tables(const Options *options)
+{
+return options->destination_kind != TO_TOPICS;
+}
 
 /* A load is nothing without it. */
 static inline bool

@@ -171,7 +171,8 @@ replace(Compactor *compactor, Entry *entry, Change *later)
 	release(compactor, later->op == OP_UPDATE ? later->before : earlier->before);
 	if (later->op == OP_UPDATE)
 		later->before = earlier->before;
-	release(compactor, earlier->after);
+	later->replaces = true;
+release(compactor, earlier->after);
 	release(compactor, earlier->rekeyed);
 	release(compactor, entry->transaction.origin);
 	dlist_delete(&entry->link);
@@ -179,14 +180,21 @@ replace(Compactor *compactor, Entry *entry, Change *later)
 	compactor->held.rows--;
 }
 
-/* The change must have a key. Leaks into the current memory context. */
+static bool
+are_alike(const Writer *a, const Writer *b)
+{
+return a == b || (a->layout && b->layout && a->layout->len == b->layout->len && memcmp(a->layout->data, b->layout->data, a->layout->len) == 0);
+}
+
+/* A change without a key is only held. Leaks into the current memory context. */
 void
 compactor_add(Compactor *compactor, Writer *writer, const Change *change,
 			  const Transaction *transaction)
 {
 	Entry added = {.writer = writer, .change = *change, .transaction = *transaction};
-	bool found;
-	Key *key;
+	bool found = false;
+Key unkeyed;
+Key *key;
 
 	if (compactor->memory == NULL)
 	{
@@ -204,10 +212,10 @@ compactor_add(Compactor *compactor, Writer *writer, const Change *change,
 	if (compactor->held.rows == 0)
 		compactor->held.since = GetCurrentTimestamp();
 
-	key = keys_insert(compactor->keys, &added, &found);
+	key = writer->nkeys > 0 ? keys_insert(compactor->keys, &added, &found) : &unkeyed;
 
 	/* Partitions share a topic, but need not have their columns under the same rules. */
-	if (found && key->entry->writer != writer)
+	if (found && !are_alike(key->entry->writer, writer))
 	{
 		compactor_flush(compactor);
 		compactor_add(compactor, writer, change, transaction);
@@ -233,7 +241,8 @@ compactor_flush(Compactor *compactor)
 	if (compactor->held.rows == 0)
 		return;
 
-	scratch = AllocSetContextCreate(compactor->memory, "cdc_decoder flush", ALLOCSET_DEFAULT_SIZES);
+	compactor->sink->round++;
+scratch = AllocSetContextCreate(compactor->memory, "cdc_decoder flush", ALLOCSET_DEFAULT_SIZES);
 	outer = MemoryContextSwitchTo(scratch);
 	dlist_foreach (iterator, &compactor->order)
 	{

@@ -21,6 +21,9 @@ struct Writer
 	int *key_slots;
 
 	void (*emit)(Writer *writer, const Change *change, Source *source, Sink *sink);
+
+/* Writers that have one, and the same, can stand in for each other. */
+const StringInfoData *layout;
 };
 
 #endif

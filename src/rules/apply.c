@@ -7,6 +7,7 @@
 #include "format/json.h"
 #include "rules/apply.h"
 #include "format/encoder.h"
+#include "rules/landing.h"
 
 #define MAX_ROW_BYTES (256 * 1024 * 1024)
 
@@ -32,6 +33,15 @@ key_changed(const Shape *shape, const Change *change)
 }
 
 static bool
+place_changed(const TablePlan *plan, const Change *change)
+{
+for (int i = bms_next_member(plan->placing, -1); i >= 0 && change->before && change->after; i = bms_next_member(plan->placing, i))
+if (column_changed(plan->shape, i, change->before, change->after))
+return true;
+return false;
+}
+
+static bool
 is_needless_update(const TablePlan *plan, const Change *change)
 {
 	if (!(plan->options->skip & SKIP_UNCHANGED) || change->before == NULL ||
@@ -51,9 +61,9 @@ plan_columns_to_fill(const TablePlan *plan, const Change *change)
 	/* A history's row stands alone. So does one that is new to consumers, by key or by filter. */
 	bool all = change->evades_backfill || plan->options->toast == TOAST_FILL ||
 			   plan->options->history || (plan->filter && change->before) ||
-			   key_changed(plan->shape, change);
+			   key_changed(plan->shape, change) || place_changed(plan, change);
 
-	return bms_intersect(change->after->unavailable,
+return bms_intersect(change->after->unavailable,
 						 all ? plan->published : plan->lacks_placeholder);
 }
 
@@ -64,7 +74,13 @@ publish_current(const TablePlan *plan, const Change *change, const Outlet *outle
 	const Source *source = outlet->source;
 	Change sent = *change;
 
-	sent.before = projection_apply(current->projection, change->before, change, source, false);
+if (plan->makes_rows)
+{
+landing_publish(plan, change, place_changed(plan, change), outlet);
+return;
+}
+
+sent.before = projection_apply(current->projection, change->before, change, source, false);
 	sent.after = projection_apply(current->projection, change->after, change, source, false);
 	sent.rekeyed = projection_apply(current->projection, change->rekeyed, change, source, false);
 	if (change->op == OP_DELETE && plan->options->soft_delete && plan->shape->full_identity)
@@ -105,7 +121,10 @@ publish_history(const TablePlan *plan, Change change, const Outlet *outlet)
 	appended.part = change.part = change.part == PART_NEW_KEY ? PART_HISTORY_NEW_KEY : PART_HISTORY;
 	appended.after =
 		projection_apply(plan->history.projection, row, &change, outlet->source, false);
-	plan->history.writer->emit(plan->history.writer, &appended, outlet->source, outlet->sink);
+	if (plan->makes_rows)
+compactor_add(outlet->compactor, plan->history.writer, &appended, outlet->source->transaction);
+else
+plan->history.writer->emit(plan->history.writer, &appended, outlet->source, outlet->sink);
 }
 
 /*

@@ -8,6 +8,7 @@
 #include "catalog/topic.h"
 #include "catalog/utf8.h"
 #include "rules/plan.h"
+#include "rules/landing.h"
 
 /*
  * The relation under whose name and columns the rows of another are sent. Invalid for a
@@ -93,12 +94,15 @@ old_values_problem(const TablePlan *plan)
 {
 	const Shape *shape = plan->shape;
 	const Options *options = plan->options;
-	Problem *problem;
+bool flags_whole_row = options->soft_delete && !options_land_in_tables(options);
+Problem *problem;
 
-	if (!shape->has_rows || (plan_ignores(options, OP_UPDATE) && plan_ignores(options, OP_DELETE)))
+if (!shape->has_rows || (plan_ignores(options, OP_UPDATE) && plan_ignores(options, OP_DELETE)))
 		return NULL;
 	problem = shape_identity_problem(shape);
-	if (!problem && options->format == FORMAT_FLAT && shape->nkeys == 0)
+	if (!problem && options_land_in_tables(options))
+problem = landing_keyless_problem(plan);
+else if (!problem && options->format == FORMAT_FLAT && shape->nkeys == 0)
 		problem = problem_create(
 			false,
 			"It has no key, so in the flat format nothing says which row an update or a delete is about.",
@@ -106,15 +110,15 @@ old_values_problem(const TablePlan *plan)
 	if (problem || shape->full_identity)
 		return problem;
 
-	for (int i = 0; plan->filter && i < shape->ncolumns; i++)
-		if (bms_is_member(i, row_filter_columns(plan->filter)) && !shape->columns[i].in_identity)
-			return needs_full_identity(
-				shape,
-				psprintf(
-					"Its row_filter needs the old value of column \"%s\", which is not in the replica identity.",
-					shape->columns[i].name));
+	for (int i = 0; i < shape->ncolumns; i++)
+{
+const char *user = plan->filter && bms_is_member(i, row_filter_columns(plan->filter)) ? "row_filter" : bms_is_member(i, plan->placing) ? "soft partition or merge predicate" : NULL;
 
-	if (options->soft_delete)
+if (user && !shape->columns[i].in_identity)
+return needs_full_identity(shape, psprintf("Its %s needs the old value of column \"%s\", which is not in the replica identity.", user, shape->columns[i].name));
+}
+
+if (flags_whole_row)
 		problem = needs_full_identity(
 			shape,
 			"A soft delete sends the row's values, which the WAL has only under REPLICA IDENTITY FULL.");
@@ -127,7 +131,7 @@ old_values_problem(const TablePlan *plan)
 	if (problem)
 	{
 		problem->spares_updates = true;
-		problem->spares_deletes = !options->soft_delete;
+		problem->spares_deletes = !flags_whole_row;
 	}
 	return problem;
 }
@@ -155,7 +159,8 @@ plan_examine(const Pipeline *pipeline, const PipelineTable *rule, Relation table
 	Problem *problem;
 	Shape *shape;
 
-	plan->options = options;
+	plan->pipeline = pipeline;
+plan->options = options;
 	plan->shape = shape = shape_build(table, stored, options->key_columns);
 	shape->captured_as = rule->relid;
 	plan->verdicts = column_rules_resolve(pipeline, RelationGetRelid(stored), plan->shape, options);
@@ -172,38 +177,41 @@ plan_examine(const Pipeline *pipeline, const PipelineTable *rule, Relation table
 		problem = add_projection(plan, pipeline, false);
 	if (!problem && options->history)
 		problem = add_projection(plan, pipeline, true);
-	if (!problem && options->format == FORMAT_OUTBOX)
+	if (!problem && options_land_in_tables(options))
+problem = landing_examine(plan);
+if (!problem && options->format == FORMAT_OUTBOX)
 		problem = outbox_route_problem(projection_shape(plan->current.projection), options);
 	plan->problem = problem ? problem : old_values_problem(plan);
 	return plan;
 }
 
 static void
-add_envelope(const TablePlan *plan, Rendition *rendition, bool for_history)
+add_writer(const TablePlan *plan, Rendition *rendition, bool for_history)
 {
-	rendition->writer = envelope_create(
+	rendition->writer = plan->makes_rows ? landing_writer(plan, for_history) : envelope_create(
 		projection_shape(rendition->projection), plan->options,
 		plan_topic(plan->shape->schema_name, plan->shape->table_name, plan->options, for_history));
 }
 
-/* Makes a plan ready for use. It must have no problem that stops inserts. */
+/* Makes a plan ready for use. It must have no problem that stops inserts. Where rows cannot be held, as in a preview, they are shown as messages. */
 void
-plan_complete(TablePlan *plan)
+plan_complete(TablePlan *plan, bool can_hold_rows)
 {
 	const Projection *projection = plan->current.projection;
 	Bitmapset *lacking;
 
-	plan->published = projection_sources(projection, NULL);
+	plan->makes_rows = can_hold_rows && options_land_in_tables(plan->options);
+plan->published = projection_sources(projection, NULL);
 	if (plan->options->format == FORMAT_OUTBOX)
 	{
 		plan->current.outbox = outbox_route_create(projection_shape(projection), plan->options);
 		return;
 	}
 
-	add_envelope(plan, &plan->current, false);
+	add_writer(plan, &plan->current, false);
 	if (plan->options->history)
-		add_envelope(plan, &plan->history, true);
-	lacking = envelope_lacks_placeholders(plan->current.writer);
+		add_writer(plan, &plan->history, true);
+	lacking = plan->makes_rows ? NULL : envelope_lacks_placeholders(plan->current.writer);
 	plan->lacks_placeholder = lacking ? projection_sources(projection, lacking) : NULL;
 }
 

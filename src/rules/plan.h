@@ -19,9 +19,10 @@ typedef struct Rendition
 
 typedef struct TablePlan
 {
-	const Shape *shape;
-	const Options *options;
-	ColumnVerdict *verdicts;
+	const Pipeline *pipeline; /* or NULL */
+const Shape *shape;
+const Options *options;
+ColumnVerdict *verdicts;
 
 	/* If this stops inserts, none of the rest is there. */
 	Problem *problem;
@@ -33,6 +34,9 @@ typedef struct TablePlan
 	/* Indexes into the shape's columns. */
 	Bitmapset *published;
 	Bitmapset *lacks_placeholder;
+Bitmapset *placing; /* beside the key, they say where in the copy a row is */
+
+bool makes_rows; /* for tables, rather than messages */
 } TablePlan;
 
 extern Oid plan_table_of(Oid stored, const PipelineTable *rule);
@@ -43,7 +47,7 @@ extern bool plan_skips(const Options *options, ChangeOp op);
 
 extern TablePlan *plan_examine(const Pipeline *pipeline, const PipelineTable *rule, Relation table,
 							   Relation stored);
-extern void plan_complete(TablePlan *plan);
+extern void plan_complete(TablePlan *plan, bool can_hold_rows);
 extern void plan_refuse(const Shape *shape, const Problem *problem) __attribute__((noreturn));
 
 #endif

@@ -7,6 +7,7 @@
 #include "postgres.h"
 
 #include "utils/builtins.h"
+#include "utils/formatting.h"
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
 
@@ -14,6 +15,7 @@
 #include "catalog/topic.h"
 #include "rules/plan.h"
 #include "rules/topic_claims.h"
+#include "rules/landing.h"
 
 #define MAX_TOUCHED 256
 
@@ -30,11 +32,27 @@ struct TopicClaims
 
 typedef struct Claim
 {
-	char topic[MAX_TOPIC_LENGTH + 1]; /* with underscores for dots, as Kafka compares them */
+	char topic[MAX_TOPIC_LENGTH + 1]; /* or the name of a copy */
 	Oid relid;
 	bool found;
 	bool of_history;
 } Claim;
+
+/* To Kafka, a dot is an underscore. MySQL may not tell letter case. */
+static char *
+compared_name(const char *schema_name, const char *table_name, const Options *options, bool of_history)
+{
+char *name;
+
+if (options->destination_kind == TO_TABLES_IN_DATABASE)
+return landing_name(schema_name, asc_tolower(table_name, strlen(table_name)), options, of_history);
+if (options->destination_kind == TO_TABLES_IN_SCHEMAS)
+return landing_name(schema_name, table_name, options, of_history);
+name = plan_topic(schema_name, table_name, options, of_history);
+for (char *dot = name; (dot = strchr(dot, '.')) != NULL;)
+*dot = '_';
+return name;
+}
 
 /* Returns false if the relation is gone, is not captured, or has no topic of its own. */
 static bool
@@ -50,18 +68,16 @@ describe(const Pipeline *pipeline, Oid relid, bool of_history, Claim *result)
 		return false;
 
 	*result = (Claim){.relid = relid, .found = rule.found, .of_history = of_history};
-	strlcpy(result->topic, plan_topic(schema_name, table_name, rule.options, of_history),
-			sizeof(result->topic));
-	for (char *dot = result->topic; (dot = strchr(dot, '.')) != NULL;)
-		*dot = '_';
+	strlcpy(result->topic, compared_name(schema_name, table_name, rule.options, of_history), sizeof(result->topic));
 	return true;
 }
 
 static Problem *
 claim_one(TopicClaims *claims, Oid relid, bool of_history)
 {
-	Claim mine;
-	Claim theirs;
+	bool in_tables = options_land_in_tables(claims->pipeline->options);
+Claim mine;
+Claim theirs;
 	Claim *entry;
 	bool taken;
 
@@ -77,10 +93,10 @@ claim_one(TopicClaims *claims, Oid relid, bool of_history)
 			return problem_create(
 				true,
 				psprintf(
-					"Its topic would collide with that of table %s.",
+					"Its %s would collide with that of table %s.", in_tables ? "copy" : "topic",
 					quote_qualified_identifier(get_namespace_name(get_rel_namespace(theirs.relid)),
 											   get_rel_name(theirs.relid))),
-				"Take one of the two out of the pipeline, or rename it before it is written to.");
+				in_tables ? "Give one of the two an alias, or another destination_schema." : "Take one of the two out of the pipeline, or rename it before it is written to.");
 		claims->any_displaced = true;
 	}
 	*entry = mine;

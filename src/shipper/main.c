@@ -9,6 +9,8 @@
 #include <errno.h>
 #include <malloc.h>
 #include <poll.h>
+#include <pthread.h>
+#include <signal.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -34,6 +36,7 @@ typedef struct Reply
 	char payload[REPLY_BYTES];
 } Reply;
 
+static Settings settings;
 static Batch *oldest_batch;
 static Batch *newest_batch;
 
@@ -82,7 +85,11 @@ reply_add_pair(Reply *reply, const char *name, const char *value)
 static void
 reply_send(Reply *reply)
 {
-	transfer(reply, sizeof(FrameHeader) + reply->header.length, true);
+	static pthread_mutex_t turn = PTHREAD_MUTEX_INITIALIZER;
+
+pthread_mutex_lock(&turn);
+transfer(reply, sizeof(FrameHeader) + reply->header.length, true);
+pthread_mutex_unlock(&turn);
 }
 
 static void
@@ -139,6 +146,33 @@ shipper_fail(Failure failure, const char *message)
 	reply_add_pair(&reply, "lasting", failure.lasting ? "true" : NULL);
 	reply_send(&reply);
 	_exit(EXIT_FAILURE);
+}
+
+Failure
+shipper_blame(const Batch *batch, const Message *message, const char *hint)
+{
+const Span spans[] = {message->topic, message->key.prefix, message->key.body};
+Failure failure = {true, hint, frame_find_pair(batch->data + message->headers.offset, message->headers.length, EVENT_ID_HEADER), PRINT_START, message_size(message)};
+
+for (int i = 0; i < (message->key.present ? 3 : 1); i++)
+failure.print = print_add(failure.print, batch->data + spans[i].offset, spans[i].length);
+return failure;
+}
+
+void
+shipper_lacks(const char *captured_as, bool backfills)
+{
+Reply reply = {.header.type = FRAME_LACKS};
+
+reply_add_pair(&reply, "captured_as", captured_as);
+reply_add_pair(&reply, "backfills", backfills ? "on" : NULL);
+reply_send(&reply);
+}
+
+const char *
+shipper_setting(const char *name)
+{
+return frame_find_pair(settings.pairs, settings.length, name);
 }
 
 void
@@ -286,7 +320,9 @@ take_batch(char *payload, size_t length, void *allocated)
 		destination_commit(checkpoint_format(&trailer.checkpoint));
 	else if (trailer.ending == BATCH_ABORTS)
 		destination_abort();
-	batch->pending--;
+else if (trailer.ending == BATCH_STEPS)
+destination_step();
+batch->pending--;
 }
 
 void
@@ -359,7 +395,6 @@ serve_worker(void)
 static int
 shake_hands(void)
 {
-	static Settings settings;
 	Reply reply = {.header.type = FRAME_READY};
 	Abilities abilities = {0};
 	FrameHeader header;
@@ -368,7 +403,7 @@ shake_hands(void)
 
 	settings.pairs = receive_frame(&header);
 	settings.length = header.length;
-	version = frame_find_pair(settings.pairs, settings.length, "version");
+	version = shipper_setting("version");
 	require(header.type == FRAME_HELLO && version != NULL);
 	if (strcmp(version, CDC_VERSION) != 0)
 		shipper_fail((Failure){.hint = "Restart the server to load the installed version."},
@@ -389,7 +424,16 @@ main(void)
 	/* Before PostgreSQL 16, the server's files stay open across exec. */
 	closefrom(RING_DESCRIPTOR + 1);
 
-	/* Batches come and go all the time; each trip to the kernel would cost its page faults. */
+	/* The server's environment and files hold its own credentials, which are not a pipeline's. */
+for (char **entry = environ; *entry;)
+if (strncmp(*entry, "PG", 2) == 0 || strncmp(*entry, "MYSQL_", 6) == 0)
+unsetenv(shipper_format("%.*s", (int) strcspn(*entry, "="), *entry));
+else
+entry++;
+setenv("HOME", "/nonexistent", true);
+signal(SIGPIPE, SIG_IGN);
+
+/* Batches come and go all the time; each trip to the kernel would cost its page faults. */
 	mallopt(M_MMAP_THRESHOLD, KEPT_HEAP_BYTES / 4);
 	mallopt(M_TRIM_THRESHOLD, KEPT_HEAP_BYTES);
 

@@ -1,6 +1,6 @@
 /*
  * Between the main loop that every shipper shares and the destination that it is linked with.
- * All of it is called on the main thread.
+ * All of it is called on the main thread, but see busy.c.
  */
 #ifndef CDC_SHIPPER_H
 #define CDC_SHIPPER_H
@@ -60,11 +60,12 @@ extern void destination_send(Batch *batch);
 
 /*
  * For one that has transactions. The first voids what an earlier shipper has not committed, shuts
- * that one out, and returns the text of the last checkpoint, or NULL. All may wait.
+ * that one out, and returns the text of the last checkpoint, or NULL. All may wait. One that has no use for some leaves them out.
  */
-extern const char *destination_take_over(void);
-extern void destination_commit(const char *checkpoint);
-extern void destination_abort(void);
+extern const char *destination_take_over(void) __attribute__((weak));
+extern void destination_commit(const char *checkpoint) __attribute__((weak));
+extern void destination_abort(void) __attribute__((weak));
+extern void destination_step(void) __attribute__((weak));
 
 /* Returns the most milliseconds until it wants to be called again, or -1. */
 extern int destination_serve(void);
@@ -73,10 +74,19 @@ extern void destination_check(Settings topics);
 
 /* Provided by the main loop. */
 
+/* Of the worker's hello. Returns NULL if it has none of that name. */
+extern const char *shipper_setting(const char *name);
+
 extern void shipper_fail(Failure failure, const char *message) __attribute__((noreturn));
 
 /* A row of cdc.check(). It has a fix if, and only if, something is wrong. */
 extern void shipper_report(const char *item, const char *detail, const char *fix);
+
+/* Names a message that is refused, so that the next worker can pass it. */
+extern Failure shipper_blame(const Batch *batch, const Message *message, const char *hint);
+
+/* See FRAME_LACKS. */
+extern void shipper_lacks(const char *captured_as, bool backfills);
 
 /* Tells why delivery is held up, or with NULL that it no longer is. Call it while waiting. */
 extern void shipper_trouble(const char *message);

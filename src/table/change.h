@@ -82,8 +82,11 @@ typedef struct Change
 	/* An update that may take its row out of a backfill's way. If it is not sent, the row is. */
 	bool evades_backfill;
 
-	XLogRecPtr lsn;
-	uint64 address; /* of a row that was read: tells it from most others */
+	/* Compaction had an earlier change of its key. */
+bool replaces;
+
+XLogRecPtr lsn;
+uint64 address; /* of a row that was read: tells it from most others */
 	uint64 ordinal; /* within the transaction, from 1, counted before any filter */
 	EventPart part;
 } Change;

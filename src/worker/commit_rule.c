@@ -38,7 +38,7 @@ commit_rule_is_open(const CommitRule *rule)
 bool
 commit_rule_is_overdue(const CommitRule *rule, bool between_transactions)
 {
-	return rule->open_ms >= (between_transactions ? COMMIT_AFTER_MS : SPLIT_AFTER_MS);
+	return !rule->on_request && rule->open_ms >= (between_transactions ? COMMIT_AFTER_MS : SPLIT_AFTER_MS);
 }
 
 /* Is it to end with this checkpoint? */
@@ -47,7 +47,7 @@ commit_rule_allows(const CommitRule *rule, const Checkpoint *checkpoint)
 {
 	bool between_transactions = checkpoint->lsn > checkpoint->commit_lsn;
 
-	return commit_rule_is_open(rule) &&
+	return commit_rule_is_open(rule) && !rule->on_request &&
 		   (commit_rule_is_overdue(rule, between_transactions) ||
 			(between_transactions && rule->in_a_hurry && rule->commits_in_flight == 0));
 }

@@ -1,4 +1,9 @@
-/* When a worker lets go of the rows that compaction holds. */
+/*
+ * When a worker lets go of the rows that compaction holds.
+ *
+ * For a destination with tables, all rows are held, and each flush is a transaction there, or a step
+ * toward one. So it waits for the source's commit, unless that would take too much memory.
+ */
 #include "postgres.h"
 
 #include <limits.h>
@@ -8,9 +13,16 @@
 #include "worker/flushes.h"
 #include "worker/outbox.h"
 
+/* Times flush_bytes. */
+#define SPLIT_FACTOR 2
+
 static Compactor *compactor;
 static const Held *held;
 static const Options *options;
+
+/* Those that are staged in the destination. */
+static int steps = 0;
+static TimestampTz steps_since;
 
 /* Needs an open outbox. */
 Compactor *
@@ -28,34 +40,70 @@ flushes_configure(const Options *given)
 	options = given;
 }
 
+static void
+flush(bool may_be_a_step)
+{
+	bool is_step = may_be_a_step && steps + 1 < options->merge_steps;
+
+	if (steps == 0)
+		steps_since = held->rows > 0 ? held->since : GetCurrentTimestamp();
+	if (held->rows > 0)
+	{
+		compactor_flush(compactor);
+		outbox_mark();
+		outbox_flush();
+	}
+	if (!options_land_in_tables(options) || (outbox_unflushed_bytes() == 0 && steps == 0))
+		return;
+	steps = is_step ? steps + 1 : 0;
+	outbox_end_flush(is_step ? BATCH_STEPS : BATCH_COMMITS);
+}
+
 /* Call between two events. */
 void
 flushes_now(void)
 {
-	if (held->rows == 0)
-		return;
-	compactor_flush(compactor);
-	outbox_mark();
-	outbox_flush();
+	flush(false);
+}
+
+bool
+flushes_is_full(void)
+{
+	return held->rows >= options->flush_rows || held->bytes >= options->flush_bytes;
 }
 
 void
 flushes_after_event(void)
 {
-	if (held->rows > 0 && (held->rows >= options->flush_rows ||
-						   held->bytes >= options->flush_bytes || outbox_wants_held_rows(false)))
-		flushes_now();
+	if (options_land_in_tables(options)
+			? held->bytes + outbox_unflushed_bytes() >= (int64) SPLIT_FACTOR * options->flush_bytes
+			: held->rows > 0 && (flushes_is_full() || outbox_wants_held_rows(false)))
+		flush(true);
+}
+
+/* What has gone out unasked, as for a truncate or a change of a table, is not kept waiting. */
+void
+flushes_after_commit(void)
+{
+	if (options_land_in_tables(options) && (flushes_is_full() || outbox_unflushed_bytes() > 0))
+		flush(outbox_unflushed_bytes() == 0);
+}
+
+static long
+remaining(TimestampTz now, TimestampTz since, int64 milliseconds)
+{
+	return TimestampDifferenceMilliseconds(now, TimestampTzPlusMilliseconds(since, milliseconds));
 }
 
 /* Call between transactions. Returns the milliseconds until one is due. */
 long
 flushes_if_due(TimestampTz now)
 {
-	long remaining = TimestampDifferenceMilliseconds(
-		now, TimestampTzPlusMilliseconds(held->since, options->flush_interval));
+	long of_rows = held->rows > 0 ? remaining(now, held->since, options->flush_interval) : LONG_MAX;
+	long of_steps = steps > 0 ? remaining(now, steps_since, (int64) options->merge_steps * options->flush_interval) : LONG_MAX;
 
-	if (held->rows > 0 && remaining > 0 && !outbox_wants_held_rows(true))
-		return remaining;
-	flushes_now();
-	return LONG_MAX;
+	if (of_rows > 0 && of_steps > 0 && !(held->rows > 0 && outbox_wants_held_rows(true)))
+		return Min(of_rows, of_steps);
+	flush(of_steps > 0);
+	return flushes_if_due(now);
 }

@@ -7,7 +7,9 @@
 extern Compactor *flushes_init(Sink *sink, const char *database_name);
 extern void flushes_configure(const Options *options);
 
+extern bool flushes_is_full(void);
 extern void flushes_after_event(void);
+extern void flushes_after_commit(void);
 extern long flushes_if_due(TimestampTz now);
 extern void flushes_now(void);
 

@@ -1,6 +1,7 @@
 /* Has the controller record what a destination lacks, and ask for the backfill that mends it. */
 #include "postgres.h"
 
+#include "storage/ipc.h"
 #include "utils/memutils.h"
 #include "utils/rel.h"
 
@@ -79,4 +80,12 @@ gaps_record_of_refusal(TableLabel table)
 	MemoryContextSwitchTo(outer);
 	gap_warn(table.name, GAP_UNDELIVERED);
 	gaps_record(&(Gap){.kind = GAP_UNDELIVERED, .table = table.relid});
+}
+
+/* Until a backfill begins, each new shipper says it again. */
+void
+gaps_record_of_copy(Oid table, bool wants_backfill)
+{
+	if (!proc_exit_inprogress)
+		gaps_record(&(Gap){.kind = GAP_COPY_LOST, .table = table, .wants_backfill = wants_backfill});
 }

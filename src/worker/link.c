@@ -20,6 +20,7 @@
 #include "utils/timestamp.h"
 #include "utils/builtins.h"
 
+#include "catalog/utf8.h"
 #include "worker/link.h"
 #include "compat.h"
 
@@ -44,6 +45,26 @@ add_credential(StringInfo pairs, const char *name, const Secret *secret)
 		pairs_add(pairs, name, text_to_cstring(linitial(secret->values)));
 }
 
+static void
+add_destination(StringInfo pairs, const Pipeline *pipeline)
+{
+const Destination *destination = &pipeline->destination;
+
+pairs_add(pairs, "shipper", destination->shipper);
+pairs_add(pairs, "address", destination->address);
+if (destination->user)
+pairs_add(pairs, "user", utf8_copy(destination->user));
+if (destination->database)
+pairs_add(pairs, "database", utf8_copy(destination->database));
+if (destination->sslmode)
+pairs_add(pairs, "sslmode", destination->sslmode);
+if (pipeline->set_by_superuser)
+pairs_add(pairs, "set_by_superuser", "on");
+
+/* By which a destination knows that it is this very database. */
+pairs_add(pairs, "source", psprintf("%lld.%u", (long long) PgStartTime, MyDatabaseId));
+}
+
 /* All that a shipper is told of its pipeline. If this changes, it takes a new shipper. */
 StringInfo
 link_hello(const Pipeline *pipeline)
@@ -53,7 +74,7 @@ link_hello(const Pipeline *pipeline)
 
 	pairs_add(pairs, "version", CDC_VERSION);
 	pairs_add(pairs, "pipeline", pipeline->name);
-	pairs_add(pairs, "address", pipeline->destination.address);
+	add_destination(pairs, pipeline);
 	foreach (cell, pipeline->options->for_shipper)
 		pairs_add(pairs, ((DefElem *) lfirst(cell))->defname, defGetString(lfirst(cell)));
 	for (int kind = 0; kind < SECRET_KINDS; kind++)
@@ -61,11 +82,12 @@ link_hello(const Pipeline *pipeline)
 			add_credential(pairs, secret_names[kind], &pipeline->secrets[kind]);
 
 	/* The same in every run and after a failover, and no other pipeline's. */
-	if (pipeline->options->delivery == EXACTLY_ONCE)
-		pairs_add(pairs, "exactly_once_as",
+	pairs_add(pairs, "identity",
 				  psprintf("cdc_decoder.%s.%llu.%u", pipeline->name,
 						   (unsigned long long) GetSystemIdentifier(), MyDatabaseId));
-	return pairs;
+if (pipeline->options->delivery == EXACTLY_ONCE)
+pairs_add(pairs, "exactly_once", "on");
+return pairs;
 }
 
 /*
@@ -124,7 +146,7 @@ link_start(Link *link, const Pipeline *pipeline, int ring)
 		link->pid = 0;
 		close(sockets[0]);
 		errno = error;
-		ereport(ERROR, errcode(ERRCODE_UNDEFINED_FILE), errmsg("could not run \"%s\": %m", path));
+		ereport(ERROR, errcode(ERRCODE_UNDEFINED_FILE), errmsg("could not run \"%s\": %m", path), errhint("Install that program. It is built with the extension where the headers of %s are found.", pipeline->destination.library));
 	}
 	link->socket = sockets[0];
 	ReserveExternalFD();
@@ -197,7 +219,7 @@ frame_copy(const Frame *frame, void *to, size_t size)
 	memcpy(to, frame->payload, size);
 }
 
-static int64
+int64
 frame_number(const Frame *frame, const char *name)
 {
 	const char *value = frame_find_pair(frame->payload, frame->length, name);

@@ -46,6 +46,7 @@ extern Frame link_expect(Link *link, FrameType type);
 
 extern void pairs_add(StringInfo pairs, const char *name, const char *value);
 extern void frame_copy(const Frame *frame, void *to, size_t size);
+extern int64 frame_number(const Frame *frame, const char *name);
 extern char *frame_text(const Frame *frame, const char *name);
 
 #endif

@@ -64,6 +64,7 @@ static struct
 	Checkpoint in_destination;
 	bool awaits_checkpoint;
 	CommitRule commits;
+int64 unflushed_bytes;
 	Tally uncommitted;
 
 	List *in_flight;
@@ -88,6 +89,7 @@ add_message(Sink *sink, const Message *message)
 	outbox.unmarked = true;
 	outbox.filling.tally.events++;
 	outbox.filling.tally.bytes += message_size(message);
+outbox.unflushed_bytes += (int64) message_size(message);
 }
 
 Sink *
@@ -204,7 +206,9 @@ exchange(void)
 			take_acknowledgement(&frame);
 		else if (frame.type == FRAME_TROUBLE)
 			take_trouble(&frame);
-		else if (frame.type == FRAME_CHECKPOINT)
+		else if (frame.type == FRAME_LACKS)
+outbox.hooks.copy_lost((Oid) frame_number(&frame, "captured_as"), frame_find_pair(frame.payload, frame.length, "backfills") != NULL);
+else if (frame.type == FRAME_CHECKPOINT)
 		{
 			frame_copy(&frame, &outbox.in_destination, sizeof(Checkpoint));
 			outbox.awaits_checkpoint = false;
@@ -238,6 +242,7 @@ outbox_connect(RunId run, Link *link, const Pipeline *pipeline, OutboxHooks hook
 	outbox.run = run;
 	outbox.link = link;
 	outbox.hooks = hooks;
+outbox.commits.on_request = options_land_in_tables(pipeline->options);
 	link_start(link, pipeline, ring);
 	close(ring);
 	progress = progress_lock(run);
@@ -285,7 +290,7 @@ send_batch(BatchEnding ending)
 	if (outbox.in_flight == NIL)
 		outbox.heard_at = GetCurrentTimestamp();
 
-	if (ending != BATCH_GOES_ON)
+	if (ending == BATCH_COMMITS || ending == BATCH_ABORTS)
 		commit_rule_see_end(&outbox.commits);
 	batch->counts = ending == BATCH_COMMITS || !outbox.link->abilities.has_transactions;
 	outbox.commits.commits_in_flight += batch->counts;
@@ -381,6 +386,23 @@ outbox_flush_all(void)
 		outbox_flush();
 	while (commit_is_due());
 	outbox.commits.in_a_hurry = false;
+}
+
+/* Of the messages since the last flush ended. */
+int64
+outbox_unflushed_bytes(void)
+{
+return outbox.unflushed_bytes;
+}
+
+/* For a destination with tables. No rows may be held. */
+void
+outbox_end_flush(BatchEnding ending)
+{
+outbox_flush();
+outbox.unflushed_bytes = 0;
+send_batch(ending);
+outbox_flush();
 }
 
 /* Returns once all is stored. Nothing can be added afterwards. */

@@ -12,6 +12,7 @@ typedef struct OutboxHooks
 	bool (*admits)(Sink *sink, const Message *message);
 	void (*stalled)(void);
 	void (*stored)(const Mark *mark);
+void (*copy_lost)(Oid table, bool wants_backfill);
 } OutboxHooks;
 
 /* A process has one outbox. It needs the run's slot, and starts the link. */
@@ -39,6 +40,8 @@ extern bool outbox_flush_within(long timeout_ms);
 extern bool outbox_is_full(void);
 extern void outbox_flush_if_full(void);
 extern void outbox_flush_all(void);
+extern int64 outbox_unflushed_bytes(void);
+extern void outbox_end_flush(BatchEnding ending);
 extern void outbox_finish(void);
 extern bool outbox_is_troubled(void);
 extern void outbox_drain(long timeout_ms);

@@ -44,13 +44,21 @@ refusals_configure(const Options *given)
 	options = given;
 }
 
+/* Only such a one comes again under another id. No commit lies at an odd position. */
+static bool
+is_read(const char *event)
+{
+	return strchr("13579BDF", event[strcspn(event, "-") - 1]) != NULL;
+}
+
 static bool
 matches(const Refusal *refusal, const Refusal *seen)
 {
 	int order = strcmp(seen->event, refusal->event);
 
 	return refusal->of_change == seen->of_change &&
-		   (order == 0 || (order > 0 && refusal->print == seen->print && seen->print != 0 &&
+		   (order == 0 || (order > 0 && is_read(refusal->event) && is_read(seen->event) &&
+						   refusal->print == seen->print && seen->print != 0 &&
 						   labs(refusal->size - seen->size) <= SIZE_TOLERANCE));
 }
 
@@ -61,7 +69,8 @@ use_up(Refusal *refusal)
 	notes_post(run_id, note_of_refusal(refusal));
 }
 
-/* For a worker that has caught up, with no backfill open. What it has not met will not come. */
+/* For a worker that has caught up, with no backfill open and no rows held. What it has not met will
+ * not come. */
 void
 refusals_expire(void)
 {

@@ -208,7 +208,7 @@ wait_for_wal(XLogRecPtr wanted)
 		}
 		outbox_reach_time(now);
 		outbox_flush_all();
-		if (!jobs_are_open())
+		if (!jobs_are_open() && until_flush == LONG_MAX)
 			refusals_expire();
 
 		/* What holds the shipper up may be a message that today's configuration would not make. */
@@ -316,6 +316,8 @@ decode_record(void)
 	outbox_reach_position(record->EndRecPtr);
 	if (asks_for_flush(record))
 		flushes_now();
+	else if (TransactionIdIsValid(xid))
+		flushes_after_commit();
 	if (TransactionIdIsValid(xid) && limits_have_all_events())
 		end_run_if_over(limits_outcome(record->EndRecPtr, commit.xact_time));
 	CHECK_FOR_INTERRUPTS();
@@ -337,10 +339,11 @@ connect_to_destination(const Run *run)
 	MemoryContextSwitchTo(TopMemoryContext);
 	shipper_hello = link_hello(pipeline);
 
-	if (!receipts_resume(run_id,
-						 outbox_connect(run_id, shipper, pipeline,
-										(OutboxHooks){refusals_admit, on_stall, on_stored}),
-						 &start))
+	if (!receipts_resume(
+			run_id,
+			outbox_connect(run_id, shipper, pipeline,
+						   (OutboxHooks){refusals_admit, on_stall, on_stored, gaps_record_of_copy}),
+			&start))
 	{
 		outcome = OUTCOME_SLOT_LOST;
 		ereport(

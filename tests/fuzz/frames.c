@@ -79,6 +79,11 @@ destination_commit(const char *checkpoint)
 }
 
 void
+destination_step(void)
+{
+}
+
+void
 destination_abort(void)
 {
 }

@@ -32,17 +32,26 @@ def _payload(text: str | None) -> Any:
     return document
 
 
+def record_of(partition: int, headers: dict[str, str], key: str | None,
+              value: str | None) -> Record:
+    return Record(partition, headers.get("__cdc.id", ""), key, _payload(key), _payload(value),
+                  headers)
+
+
 def _record(message: dict[str, Any]) -> Record:
     pairs = message.get("headers", [])
-    headers = dict(zip(pairs[::2], pairs[1::2]))
-    return Record(message["partition"], headers.get("__cdc.id", ""), message["key"],
-                  _payload(message["key"]), _payload(message["payload"]), headers)
+    return record_of(message["partition"], dict(zip(pairs[::2], pairs[1::2])), message["key"],
+                     message["payload"])
 
 
 class Broker(ABC):
     """A running broker, which keeps its address and its data while it is down."""
 
     address: str
+
+    @property
+    def url(self) -> str:
+        return f"kafka://{self.address}"
 
     @abstractmethod
     def down(self) -> None:

@@ -4,20 +4,23 @@ import json
 import secrets
 from typing import Any
 
-from .broker import Broker, Record
+from .broker import Record
 from .server import Database
 from .system import PATIENCE, wait_until
 
 
 class Pipeline:
-    """A started pipeline.  Its name is new, so that its topics are too."""
+    """A started pipeline.  Its name is new, so that its topics are too.
 
-    def __init__(self, db: Database, broker: Broker, *tables: str, **options: object) -> None:
+    `broker` is any destination with a `url`.
+    """
+
+    def __init__(self, db: Database, broker: Any, *tables: str, **options: object) -> None:
         self.db = db
         self.broker = broker
         self.name = f"p{secrets.token_hex(4)}"
         db.sql("CREATE EXTENSION IF NOT EXISTS cdc_decoder")
-        self.call("create_pipeline", f"kafka://{broker.address}", json.dumps(options))
+        self.call("create_pipeline", broker.url, json.dumps(options))
         for table in tables:
             self.call("add_table", table)
         self.call("start")
@@ -44,4 +47,4 @@ class Pipeline:
     def records(self, table: str) -> list[Record]:
         """The table's topic, once all that has been committed is in it."""
         self.wait()
-        return self.broker.read(self.topic(table))
+        return list(self.broker.read(self.topic(table)))

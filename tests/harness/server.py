@@ -84,6 +84,10 @@ class Server:
         return self.admin.column(
             "SELECT pid FROM pg_stat_activity WHERE backend_type = %s", backend_type)
 
+    def all_pids(self) -> list[int]:
+        postmaster = int((self.dir / "data/postmaster.pid").read_text().split()[0])
+        return [postmaster, *self.admin.column("SELECT pid FROM pg_stat_activity")]
+
     def allow_plugins(self, *plugins: str) -> None:
         """Let new sessions use these output plugins, where the server has an allow-list."""
         if self.admin.sql("SELECT 1 FROM pg_settings WHERE name = 'output_plugin_libraries'"):

@@ -64,7 +64,7 @@ check_topic(Survey *survey, const char *name)
 static void
 check_size(const Survey *survey)
 {
-	size_t ours = strtoul(client_setting("kafka.message.max.bytes"), NULL, 10);
+	size_t ours = strtoul(shipper_setting("kafka.message.max.bytes"), NULL, 10);
 
 	if (survey->present > 0 && survey->least_limit < ours)
 		shipper_report(

@@ -74,10 +74,10 @@ has_setting_like(const char *prefix)
 static const char *
 security_protocol(void)
 {
-	const char *chosen = client_setting("kafka.security.protocol");
+	const char *chosen = shipper_setting("kafka.security.protocol");
 
 	return chosen ? chosen
-		   : client_setting("kafka.sasl.username") || client_setting("kafka.sasl.password")
+		   : shipper_setting("kafka.sasl.username") || shipper_setting("kafka.sasl.password")
 			   ? "sasl_ssl"
 		   : has_setting_like("kafka.ssl.") ? "ssl"
 											: "plaintext";
@@ -97,7 +97,7 @@ configure(void)
 	while (frame_next_pair(&cursor, settings.pairs + settings.length, &name, &value))
 		if (strncmp(name, OPTION_PREFIX, strlen(OPTION_PREFIX)) == 0)
 			set_property(conf, name + strlen(OPTION_PREFIX), value);
-	set_property(conf, "bootstrap.servers", client_setting("address"));
+	set_property(conf, "bootstrap.servers", shipper_setting("address"));
 	for (size_t i = 0; i < sizeof(fixed_properties) / sizeof(fixed_properties[0]); i++)
 		set_property(conf, fixed_properties[i].name, fixed_properties[i].value);
 
@@ -143,19 +143,13 @@ client_open(Settings given)
 		shipper_fail((Failure){0}, "the shipper has no more file descriptors");
 	conf = configure();
 	rd_kafka_conf_set_events(conf, RD_KAFKA_EVENT_DR | RD_KAFKA_EVENT_ERROR);
-	if (client_setting("exactly_once_as"))
-		set_property(conf, "transactional.id", client_setting("exactly_once_as"));
+	if (shipper_setting("exactly_once"))
+		set_property(conf, "transactional.id", shipper_setting("identity"));
 	client = create(RD_KAFKA_PRODUCER, conf);
 
 	events = rd_kafka_queue_get_main(client);
 	rd_kafka_queue_io_event_enable(events, wake_pipe[1], "", 1);
 	return wake_pipe[0];
-}
-
-const char *
-client_setting(const char *name)
-{
-	return frame_find_pair(settings.pairs, settings.length, name);
 }
 
 static void
@@ -236,7 +230,7 @@ client_unreachable(void)
 		!is_refused()							? "reach"
 		: reason_code == RD_KAFKA_RESP_ERR__SSL ? "make a TLS connection to"
 												: "log in to",
-		client_setting("address"), reason[0] ? reason : "no answer",
+		shipper_setting("address"), reason[0] ? reason : "no answer",
 		scram_is_faulty ? ". With Kafka 4, SCRAM also needs librdkafka 2.6.1 or later" : "");
 }
 
@@ -255,7 +249,7 @@ client_describe_login(void)
 
 	return shipper_format("%s%s%s", strstr(protocol, "ssl") ? "over TLS" : "without TLS",
 						  strstr(protocol, "sasl") ? ", as " : "",
-						  strstr(protocol, "sasl") ? client_setting("kafka.sasl.username") : "");
+						  strstr(protocol, "sasl") ? shipper_setting("kafka.sasl.username") : "");
 }
 
 /* Keeps the report of trouble up to date. Returns the milliseconds until it should run again. */
@@ -296,7 +290,7 @@ client_watch(size_t unacknowledged, bool progressed)
 		shipper_trouble(client_unreachable());
 	else if (stalled)
 		shipper_trouble(shipper_format("Kafka at %s answers, but acknowledges no messages%s%s",
-									   client_setting("address"), reason[0] ? ": " : "", reason));
+									   shipper_setting("address"), reason[0] ? ": " : "", reason));
 	else
 		shipper_trouble(NULL);
 	return in_doubt || was_waiting ? WATCH_INTERVAL_MS : -1;

@@ -12,7 +12,6 @@ extern rd_kafka_t *client;
 
 extern int client_open(Settings settings);
 extern rd_kafka_t *client_create_consumer(void);
-extern const char *client_setting(const char *name);
 extern rd_kafka_event_t *client_next_deliveries(void);
 extern const rd_kafka_metadata_t *client_metadata(rd_kafka_topic_t *topic, int timeout_ms);
 extern const char *client_unreachable(void);

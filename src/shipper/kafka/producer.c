@@ -188,9 +188,9 @@ destination_open(Settings settings, Abilities *abilities)
 {
 	int descriptor = client_open(settings);
 
-	batch_size = strtoul(client_setting("kafka.batch.size"), NULL, 10);
-	*abilities = (Abilities){strtoul(client_setting("kafka.message.max.bytes"), NULL, 10),
-							 client_setting("exactly_once_as") != NULL};
+	batch_size = strtoul(shipper_setting("kafka.batch.size"), NULL, 10);
+	*abilities = (Abilities){strtoul(shipper_setting("kafka.message.max.bytes"), NULL, 10),
+							 shipper_setting("exactly_once") != NULL};
 	return descriptor;
 }
 

@@ -35,7 +35,7 @@ compare_topics(const void *a, const void *b)
 static int
 number_setting(const char *name)
 {
-	const char *value = client_setting(name);
+	const char *value = shipper_setting(name);
 
 	return value ? (int) strtol(value, NULL, 10) : -1;
 }

@@ -20,7 +20,7 @@ static bool is_open;
 static const char *
 own_id(void)
 {
-	return client_setting("exactly_once_as");
+	return shipper_setting("identity");
 }
 
 /* After any other error, the next shipper aborts the transaction and the worker repeats it. */
@@ -128,7 +128,7 @@ find_checkpoint(rd_kafka_topic_t *topic, int64_t offset, int64_t end)
 const char *
 destination_take_over(void)
 {
-	const char *name = shipper_format("__cdc.checkpoints.%s", client_setting("pipeline"));
+	const char *name = shipper_format("__cdc.checkpoints.%s", shipper_setting("pipeline"));
 	rd_kafka_t *consumer;
 	rd_kafka_topic_t *topic;
 	char *found = NULL;

@@ -1,0 +1,232 @@
+/* Applies a flush's rows to one table, within its transaction. */
+#include <stdlib.h>
+
+#include "shipper/table/table.h"
+
+#define FLUSHES_AFTER_CONFLICT 8
+
+typedef struct Merge
+{
+	const Part *part;
+	const char *target;
+	const char *staged;
+	const char *joined; /* the condition */
+
+	/* For each column. Both are NULL for one that has been dropped. */
+	const Field **fields;
+	const char **values;
+} Merge;
+
+/* The operators of an extension's type are not in the search path. */
+const char *
+merge_compare(const Field *field, const char *left, const char *sign, const char *right)
+{
+	return scratch_format("%s %s%s%s %s", left, field->operator_prefix, sign, *field->operator_prefix ? ")" : "", right);
+}
+
+/* Only a constant lets the planner leave partitions out. */
+static const char *
+bound(const Merge *merge, int column, const char *sign, const char *order)
+{
+	const Field *field = merge->fields[column];
+	const char *value = rows_get(sql_query("SELECT c%d FROM %s ORDER BY 1%s LIMIT 1", column, merge->staged, order), 0, 0);
+
+	return merge_compare(field, scratch_format("t.%s", NAME(field->name)), sign, scratch_format(dialect.cast, LITERAL(value), field->type));
+}
+
+static Merge
+merge_begin(const Part *part, const char *staged)
+{
+	const Description *description = part->description;
+	Merge merge = {part, part->target->sql, staged, NULL, scratch_alloc(description->ncolumns * sizeof(Field *)),
+				   scratch_alloc(description->ncolumns * sizeof(char *))};
+	Text joined = {0};
+
+	/* A column may have been widened since its rows were staged. */
+	for (int i = 0; i < description->ncolumns; i++)
+		if ((merge.fields[i] = field_of(part->target, description, i)) != NULL)
+			merge.values[i] = scratch_format(dialect.cast, scratch_format("s.c%d", i), merge.fields[i]->type);
+
+	for (int k = 0; k < description->njoined; k++)
+	{
+		int column = description->joined[k];
+		const Field *field = merge.fields[column];
+
+		if (field == NULL)
+			sql_refuse("a column of its key has been dropped", REBUILD_HINT);
+		text_list(&joined, " AND ", "%s", merge_compare(field, scratch_format("t.%s", NAME(field->name)), "=", merge.values[column]));
+		if (description->columns[column].prunes)
+			text_add(&joined, " AND %s AND %s", bound(&merge, column, ">=", ""), bound(&merge, column, "<=", " DESC"));
+	}
+	merge.joined = scratch_text(&joined);
+	return merge;
+}
+
+/* Returns how many rows it found. What a row lacks stays as it is. */
+static int64_t
+update(const Merge *merge)
+{
+	const Description *description = merge->part->description;
+	Text assignments = {0};
+
+	for (int i = 0; i < description->ncolumns; i++)
+	{
+		const char *name = merge->fields[i] ? NAME(merge->fields[i]->name) : NULL;
+
+		if (name == NULL || (!dialect.equal_keys_can_differ && (description->columns[i].key > 0 || description->columns[i].prunes)))
+			continue;
+		text_list(&assignments, ", ", "%s = ", scratch_format(dialect.assigned, name));
+		if (merge->part->lacks && merge->part->lacks[i])
+			text_add(&assignments, "CASE WHEN " LACKS("s") " THEN t.%s ELSE %s END", i + 1, name, merge->values[i]);
+		else
+			text_add(&assignments, "%s", merge->values[i]);
+	}
+	if (*scratch_text(&assignments) == '\0')
+		return -1;
+	return sql_run(dialect.update_joined, merge->target, merge->staged, assignments.data,
+				   scratch_format("%s AND s.kind <> %d", merge->joined, ROW_DELETED));
+}
+
+static void
+insert(const Merge *merge, bool some_are_there)
+{
+	const Description *description = merge->part->description;
+	Text names = {0};
+	Text values = {0};
+
+	for (int i = 0; i < description->ncolumns; i++)
+		if (merge->fields[i])
+		{
+			text_list(&names, ", ", "%s", NAME(merge->fields[i]->name));
+			text_list(&values, ", ", "%s", merge->values[i]);
+		}
+	sql_run("INSERT INTO %s (%s) SELECT %s FROM %s AS s %s s.kind <> %d", merge->target, scratch_text(&names), scratch_text(&values), merge->staged,
+			!some_are_there ? "WHERE"
+			: scratch_format("LEFT JOIN %s AS t ON %s WHERE t.%s IS NULL AND", merge->target, merge->joined, NAME(merge->fields[description->joined[0]]->name)),
+			ROW_DELETED);
+}
+
+/* Deletes come first, since keys that compare equal may have different texts. */
+static void
+merge_staged(const Part *part, const char *staged, int64_t most_written)
+{
+	Merge merge = merge_begin(part, staged);
+	int64_t found;
+
+	sweep_spare(part, staged);
+	if (part->counts[ROW_DELETED] > 0)
+		sql_run(dialect.delete_joined, merge.target, staged, scratch_format("%s AND s.kind = %d", merge.joined, ROW_DELETED));
+	found = most_written > 0 && part->description->njoined > 0 ? update(&merge) : 0;
+	if (found < most_written)
+		insert(&merge, found != 0);
+	sql_run(dialect.drop_staged, staged);
+}
+
+/* Rows that are most likely new need no staging. Returns false if one was not. */
+static bool
+insert_new(const Part *part)
+{
+	Target *target = part->target;
+
+	if (part->counts[ROW_NEW] == 0)
+		return true;
+	if (target->conflicts > 0)
+	{
+		target->conflicts--;
+		return false;
+	}
+	db_execute("SAVEPOINT new_rows");
+	if (!part_load(part, 1U << ROW_NEW, NULL, true))
+	{
+		db_execute("ROLLBACK TO SAVEPOINT new_rows");
+		target->conflicts = FLUSHES_AFTER_CONFLICT;
+	}
+	db_execute("RELEASE SAVEPOINT new_rows");
+	return target->conflicts == 0;
+}
+
+static void
+stage_and_merge(const Part *part, unsigned kinds, int64_t written)
+{
+	const char *staged = stage_create(part, false);
+
+	part_load(part, kinds, staged, false);
+	merge_staged(part, staged, written);
+}
+
+static void
+delete_one(const Part *part, const Value *values)
+{
+	const Description *description = part->description;
+	Text condition = {0};
+
+	for (int i = 0; i < description->ncolumns; i++)
+	{
+		const Field *field = field_of(part->target, description, i);
+		Text literal = {0};
+
+		if (field == NULL || description->columns[i].number == 0)
+			continue;
+		db_put_literal(&literal, description->columns[i].form, values[i]);
+		text_list(&condition, " AND ", "%s", scratch_format(dialect.same_value, NAME(field->name), scratch_text(&literal), field->type));
+	}
+	sql_run(dialect.delete_one, part->target->sql, *scratch_text(&condition) ? condition.data : "TRUE");
+}
+
+/* Without a key, the inserts between two deletes are loaded together. */
+static void
+apply_in_order(const Part *part)
+{
+	Value *values = shipper_alloc(part->description->ncolumns * sizeof(Value));
+	size_t start = 0;
+	size_t offset = 0;
+	bool more = true;
+
+	while (more)
+	{
+		size_t before = offset;
+		Part run = *part;
+		RowKind kind;
+
+		more = part_next_row(part, &offset, &kind, values);
+		if (more && kind != ROW_DELETED)
+			continue;
+		run.rows = (Text){part->rows.data + start, before - start, 0};
+		if (run.rows.length > 0)
+			part_load(&run, ALL_KINDS, NULL, false);
+		if (more)
+			delete_one(part, values);
+		start = offset;
+		scratch_reset();
+	}
+	free(values);
+}
+
+void
+merge_part(const Part *part)
+{
+	const int64_t *counts = part->counts;
+
+	if (part->staged)
+		merge_staged(part, part->staged, counts[ROW_NEW] + counts[ROW_CHANGED]);
+	else if (part->description->njoined == 0 && part->rows.length > 0)
+		apply_in_order(part);
+	else
+	{
+		if (counts[ROW_CHANGED] + counts[ROW_DELETED] > 0)
+			stage_and_merge(part, ~(1U << ROW_NEW), counts[ROW_CHANGED]);
+		if (!insert_new(part))
+			stage_and_merge(part, 1U << ROW_NEW, counts[ROW_NEW]);
+	}
+}
+
+void
+merge_truncate(const Part *part)
+{
+	for (Target *target = part->description->copy->targets; target; target = target->next)
+		if (target->exists)
+		{
+			sql_run(dialect.empty, target->sql);
+			sweep_forget(target);
+		}
+}

@@ -1,0 +1,199 @@
+/*
+ * Sorts the rows of a flush by table, and keeps them until it ends. Nothing is written before that,
+ * because MySQL cannot change a table within a transaction. The worker bounds how much it is.
+ */
+#include <search.h>
+#include <stdlib.h>
+
+#include "shipper/table/table.h"
+
+Part *parts;
+
+static Part **last_link = &parts;
+
+static int
+compare_tables(const void *a, const void *b)
+{
+	const Table *left = a;
+	const Table *right = b;
+	int order = strcmp(left->name, right->name);
+
+	return order != 0 ? order : strcmp(left->schema, right->schema);
+}
+
+static Table *
+table_find(const Description *description)
+{
+	static void *known;
+	Table wanted = {.schema = description->schema,
+					.name = description->table,
+					.is_history = description->is_history};
+	Table **found = tfind(&wanted, &known, compare_tables);
+
+	if (found == NULL &&
+		(found = tsearch(memcpy(shipper_alloc(sizeof(Table)), &wanted, sizeof(Table)), &known,
+						 compare_tables)) == NULL)
+		shipper_fail((Failure){0}, "the shipper is out of memory");
+	return *found;
+}
+
+/* Adds it if need be. The next row most likely has the same, so it goes to the front. */
+Target *
+target_find(Table *table, const char *name)
+{
+	Target **link = &table->targets;
+	Target *target;
+
+	while (*link && strcmp((*link)->name, name) != 0)
+		link = &(*link)->next;
+	if ((target = *link) != NULL)
+		*link = target->next;
+	else
+	{
+		target = shipper_alloc(sizeof(Target));
+		*target = (Target){.table = table,
+						   .name = text_copy(name),
+						   .sql = text_copy(sql_table(table->schema, name))};
+	}
+	target->next = table->targets;
+	return table->targets = target;
+}
+
+/* Times are written in UTC. The values are NULL for what is no row. */
+static Target *
+target_of(const Description *description, const Value *values)
+{
+	const char *date =
+		values && description->splits >= 0 && value_is_ordinary_date(values[description->splits])
+			? values[description->splits].bytes
+			: NULL;
+
+	if (description->splits < 0)
+		return target_find(description->copy, description->table);
+	if (date == NULL)
+		return target_find(description->copy, shipper_format("%s_default", description->table));
+	return target_find(description->copy,
+					   shipper_format("%s_%.4s_%.2s%s%.*s", description->table, date, date + 5,
+									  description->daily ? "_" : "", description->daily ? 2 : 0,
+									  date + 8));
+}
+
+static Part *
+add_part(Part part)
+{
+	Part *added = memcpy(shipper_alloc(sizeof(Part)), &part, sizeof(Part));
+
+	*last_link = added;
+	last_link = &added->next;
+	return added;
+}
+
+static void
+take_row(const Description *description, RowHeader header, const Value *values, const char *row,
+		 size_t size)
+{
+	Target *target = target_of(description, values);
+	Part *part = target->last_part;
+
+	if (part == NULL || part->description != description || part->staged ||
+		(part->round != header.round && description->njoined > 0))
+		part = target->last_part = add_part((Part){.description = description,
+												   .kind = ROW_CHANGED,
+												   .target = target,
+												   .previous = part,
+												   .round = header.round});
+	text_put(&part->rows, &(char){(char) header.kind}, 1);
+	text_put(&part->rows, row, size);
+	part->counts[header.kind]++;
+	for (int i = 0; i < description->ncolumns && description->njoined > 0; i++)
+		if (values[i].length == VALUE_UNAVAILABLE)
+		{
+			if (part->lacks == NULL)
+				part->lacks =
+					memset(shipper_alloc(description->ncolumns), 0, description->ncolumns);
+			part->lacks[i] = true;
+		}
+}
+
+/* It is about all the table's soft partitions, and no row passes it. */
+static void
+take_marker(const Description *description, RowKind kind, const char *rest, size_t size)
+{
+	Part *part = add_part(
+		(Part){.description = description, .kind = kind, .target = target_of(description, NULL)});
+
+	if (size == sizeof(part->backfill))
+		memcpy(&part->backfill, rest, size);
+	for (Target *target = description->copy->targets; target; target = target->next)
+		target->last_part = NULL;
+}
+
+static void
+take_message(const Batch *batch, const Message *message, const Description *description)
+{
+	static Buffer buffer;
+	Value *values = (Value *) buffer_reserve(&buffer, description->ncolumns * sizeof(Value));
+	const char *start = batch->data + message->value.body.offset + sizeof(RowHeader);
+	const char *end = batch->data + message->value.body.offset + message->value.body.length;
+	RowHeader header = {ROW_BACKFILL_ENDS + 1, 0};
+	const char *refusal;
+
+	if (start <= end)
+		memcpy(&header, start - sizeof(header), sizeof(header));
+	if (header.kind > ROW_BACKFILL_ENDS ||
+		(header.kind <= ROW_DELETED && row_read(start, end, description->ncolumns, values) != end))
+		shipper_fail((Failure){0}, "the shipper received a malformed row");
+	if (header.kind > ROW_DELETED)
+	{
+		take_marker(description, header.kind, start, end - start);
+		return;
+	}
+
+	refusal = db_refusal(description, values, end - start);
+	if (refusal)
+		shipper_fail(shipper_blame(batch, message, "The column can be excluded."), refusal);
+	take_row(description, header, values, start, end - start);
+}
+
+void
+parts_take(const Batch *batch)
+{
+	Description *description = NULL;
+
+	for (const Message *message = batch->messages; message < batch->messages + batch->nmessages;
+		 message++)
+	{
+		const char *topic = batch->data + message->topic.offset;
+
+		if (description == NULL || message->topic.offset != message[-1].topic.offset)
+			description = memchr(topic, '\0', message->topic.length)
+							  ? description_find(topic, message->topic.length)
+							  : NULL;
+		if (description && description->copy == NULL)
+			description->copy = table_find(description);
+		if (description)
+			take_message(batch, message, description);
+		else
+			state_add_dead_letter(frame_find_pair(batch->data + message->headers.offset,
+												  message->headers.length, EVENT_ID_HEADER),
+								  scratch_format("%.*s", (int) message->value.body.length,
+												 batch->data + message->value.body.offset));
+	}
+}
+
+void
+parts_clear(void)
+{
+	while (parts)
+	{
+		Part *part = parts;
+
+		parts = part->next;
+		part->target->last_part = NULL;
+		free(part->rows.data);
+		free(part->lacks);
+		free(part->staged);
+		free(part);
+	}
+	last_link = &parts;
+}

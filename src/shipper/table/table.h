@@ -1,0 +1,152 @@
+/* What the files of the shipper for tables share. */
+#ifndef CDC_TABLE_H
+#define CDC_TABLE_H
+
+#include "shipper/table/dialect.h"
+
+/* A column of a table in the destination. */
+typedef struct Field
+{
+	char *name;
+	char *type;
+	char *attributes;
+	char *operator_prefix;
+	char *key_name; /* of the primary key, if it is in that */
+
+	/* Only of one that the pipeline fills. */
+	char *origin;
+	int64_t missing_since; /* in seconds since 1970; zero while it is being sent */
+} Field;
+
+/* A table in the destination: a copy, or one of its soft partitions. */
+typedef struct Target
+{
+	struct Target *next;
+	struct Table *table;
+	char *name;
+	char *sql; /* its name, qualified and quoted */
+
+	bool exists;
+	int nfields;
+	Field *fields;
+	unsigned version; /* raised when the fields are read anew */
+
+	/* As recorded. */
+	char *sweep; /* see sweep.c */
+	bool incomplete;
+
+	bool told_incomplete;
+	int conflicts; /* so many more times, new rows are merged like any others */
+	struct Part *last_part;
+} Target;
+
+/* The copy of a source's table, or its history. With soft partitions, it is a view. */
+typedef struct Table
+{
+	const char *schema;
+	const char *name;
+	Target *targets;
+	bool is_history;
+	const Description *shaped_for;
+	int64_t next_drop; /* when a column is due to go; or zero */
+} Table;
+
+/* Something that the next commit does. Those of one table are done in their order. */
+typedef struct Part
+{
+	struct Part *next;
+	const Description *description;
+	RowKind kind;	  /* ROW_CHANGED for any rows */
+	int64_t backfill; /* of a marker */
+bool is_prepared;
+
+	/* The rest is for rows. No two have the same key. */
+	Target *target;
+	struct Part *previous; /* of that target, unless something came between */
+	uint32_t round;
+	Text rows; /* each is its kind in a byte, and its values */
+	int64_t counts[ROW_DELETED + 1];
+	bool *lacks; /* for each column, whether any row does; NULL if no row lacks any */
+
+	/* Once they are in a temporary table, in place of the above. */
+	char *staged;
+	unsigned staged_version;
+} Part;
+
+/* sql.c */
+
+#define LITERAL(text) sql_quote('\'', text)
+#define NAME(text) sql_quote('"', text)
+
+extern const char *sql_quote(char quote, const char *text);
+extern const char *sql_table(const char *schema, const char *name);
+extern const char *sql_own(const char *name);
+
+#define sql_run(...) db_execute(scratch_format(__VA_ARGS__))
+#define sql_query(...) db_query(scratch_format(__VA_ARGS__))
+
+/* For the message of an error: what is being done, and the way out if that cannot be. */
+extern void sql_doing(const char *what, const char *hint);
+extern void sql_refuse(const char *reason, const char *hint) __attribute__((noreturn));
+
+/* parts.c */
+
+extern Part *parts;
+
+extern Target *target_find(Table *table, const char *name);
+extern void parts_take(const Batch *batch);
+extern void parts_clear(void);
+
+/* state.c: the shipper's own tables */
+
+extern void state_create(void);
+extern void state_ensure_schema(const char *schema);
+extern const char *state_take_over(void);
+extern void state_fence(const char *checkpoint);
+extern void state_add_dead_letter(const char *event, const char *letter);
+extern void state_store_dead_letters(bool keep);
+extern const char *state_of(const Target *target);
+extern void state_update(const Target *target, const char *assignments);
+
+/* tables.c and columns.c: they change the destination's schema, outside a flush's transaction */
+
+#define REBUILD_HINT "Change the destination's table to suit, or rename or drop it so that it is made anew and backfilled; then call cdc.resume()."
+
+extern void table_prepare(const Part *part);
+extern void columns_read(Target *target);
+extern void columns_evolve(Target *target, const Description *description, void (*before_change)(Target *));
+extern const char *columns_of_key(const Description *description);
+
+/* Returns NULL for a column that has been dropped since. */
+extern Field *field_of(const Target *target, const Description *description, int column);
+
+/* types.c */
+
+extern const char *type_that_holds(const char *a, const char *b);
+
+/* staging.c */
+
+#define ALL_KINDS (~0U)
+
+/* A format that takes the number of a column, from one. */
+#define LACKS(table) "SUBSTR(" table ".lacks, %d, 1) = '1'"
+
+extern bool part_load(const Part *part, unsigned kinds, const char *staged, bool may_conflict);
+extern bool part_next_row(const Part *part, size_t *offset, RowKind *kind, Value *values);
+extern const char *stage_create(const Part *part, bool indexed);
+extern void stage_step(Part *part, bool is_last);
+
+/* merge.c */
+
+extern const char *merge_compare(const Field *field, const char *left, const char *sign, const char *right);
+extern void merge_part(const Part *part);
+extern void merge_truncate(const Part *part);
+
+/* sweep.c */
+
+extern void sweep_begin(const Part *marker);
+extern void sweep_spare(const Part *part, const char *staged);
+extern void sweep_forget(Target *target);
+extern void sweep_end(const Part *marker);
+
+#endif

@@ -1,0 +1,123 @@
+/* Text that grows, and scratch memory that is given back all at once. */
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "shipper/shipper.h"
+#include "shipper/text.h"
+
+/* The pointers to free. */
+static Text scratch;
+
+char *
+text_reserve(Text *text, size_t more)
+{
+	if (text->data == NULL || text->size - text->length <= more)
+	{
+		text->size = 2 * text->length + more + 64;
+		text->data = realloc(text->data, text->size);
+		if (text->data == NULL)
+			shipper_fail((Failure){0}, "the shipper is out of memory");
+	}
+	return text->data + text->length;
+}
+
+void
+text_put(Text *text, const void *bytes, size_t size)
+{
+	*(char *) mempcpy(text_reserve(text, size), bytes, size) = '\0';
+	text->length += size;
+}
+
+__attribute__((format(printf, 2, 0))) static void
+add(Text *text, const char *format, va_list arguments)
+{
+	char *formatted;
+	int length = vasprintf(&formatted, format, arguments);
+
+	if (length < 0)
+		shipper_fail((Failure){0}, "the shipper is out of memory");
+	text_put(text, formatted, length);
+	free(formatted);
+}
+
+void
+text_add(Text *text, const char *format, ...)
+{
+	va_list arguments;
+
+	va_start(arguments, format);
+	add(text, format, arguments);
+	va_end(arguments);
+}
+
+void
+text_list(Text *text, const char *separator, const char *format, ...)
+{
+	va_list arguments;
+
+	text_put(text, separator, text->length > 0 ? strlen(separator) : 0);
+	va_start(arguments, format);
+	add(text, format, arguments);
+	va_end(arguments);
+}
+
+void
+text_quote(Text *text, char quote, const char *bytes, size_t size)
+{
+	const char *end = bytes + size;
+	const char *found;
+
+	text_put(text, &quote, 1);
+	for (; (found = memchr(bytes, quote, end - bytes)) != NULL; bytes = found + 1)
+	{
+		text_put(text, bytes, found + 1 - bytes);
+		text_put(text, &quote, 1);
+	}
+	text_put(text, bytes, end - bytes);
+	text_put(text, &quote, 1);
+}
+
+const char *
+scratch_text(Text *text)
+{
+	text_put(text, "", 0);
+	text_put(&scratch, &text->data, sizeof(void *));
+	return text->data;
+}
+
+const char *
+scratch_format(const char *format, ...)
+{
+	Text text = {0};
+	va_list arguments;
+
+	va_start(arguments, format);
+	add(&text, format, arguments);
+	va_end(arguments);
+	return scratch_text(&text);
+}
+
+/* It is zeroed. */
+void *
+scratch_alloc(size_t size)
+{
+	void *memory = memset(shipper_alloc(size), 0, size);
+
+	text_put(&scratch, &memory, sizeof(void *));
+	return memory;
+}
+
+void
+scratch_reset(void)
+{
+	for (size_t i = 0; i < scratch.length / sizeof(void *); i++)
+		free(((void **) scratch.data)[i]);
+	scratch.length = 0;
+}
+
+char *
+text_copy(const char *text)
+{
+	return text ? memcpy(shipper_alloc(strlen(text) + 1), text, strlen(text) + 1) : NULL;
+}

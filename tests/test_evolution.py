@@ -1,0 +1,103 @@
+"""A copy follows its table's definition, and loses nothing by that."""
+
+from decimal import Decimal
+
+import pytest
+
+import crates
+from copies import assert_equal, copied, each, failure
+from harness.pipeline import Pipeline
+from harness.system import wait_until
+
+pytestmark = pytest.mark.embedded_broker
+
+
+@pytest.fixture
+def pipeline(db, warehouse):
+    crates.insert(db, [1, 2])
+    pipeline = Pipeline(db, warehouse, "crates", history=True, flush_interval="50ms")
+    pipeline.wait()
+    return pipeline
+
+
+def test_columns_are_added(db, pipeline):
+    each(db, "ALTER TABLE crates ADD colour text", "UPDATE crates SET colour = 'red' WHERE id = 1",
+         "ALTER TABLE crates ADD size int DEFAULT 7")
+    assert_equal(pipeline, "crates")
+    assert pipeline.broker.columns("crates") == ["id", "qty", "note", "colour", "size"]
+
+
+def test_renames_are_followed_within_one_transaction(db, pipeline):
+    db.sql("""UPDATE crates SET qty = 5 WHERE id = 1;
+              ALTER TABLE crates RENAME qty TO spare; ALTER TABLE crates RENAME note TO qty;
+              ALTER TABLE crates RENAME spare TO note; INSERT INTO crates VALUES (3, 3, 'new')""")
+    assert_equal(pipeline, "crates", "id, note, qty")
+    assert pipeline.broker.columns("crates") == ["id", "note", "qty"]
+    assert pipeline.broker.sql("SELECT sum(note) FROM crates__history") == [(10,)]
+
+
+def test_types_are_widened(db, warehouse):
+    db.sql("""CREATE TABLE t (id smallint PRIMARY KEY, price numeric(5,2), code varchar(2), n int,
+                              big bigint, day date, ratio real);
+              INSERT INTO t VALUES (1, 999.99, 'ab', 7, 5000000000, '2027-01-02', 0.5)""")
+    pipeline = Pipeline(db, warehouse, "t", skip="delete")
+    pipeline.wait()
+    each(db, "DELETE FROM t",
+         """ALTER TABLE t ALTER id TYPE bigint, ALTER price TYPE numeric(5,4), ALTER code TYPE text,
+            ALTER n TYPE text, ALTER big TYPE int, ALTER day TYPE timestamp,
+            ALTER ratio TYPE float8""",
+         "INSERT INTO t VALUES (1e10, 1.2345, 'longer', 'x', 1, '2027-01-02 03:04', 0.1)")
+    assert [(*row[:5], str(row[5]), row[6])
+            for row in copied(pipeline, "SELECT * FROM t ORDER BY id")] == [
+        (1, Decimal("999.99"), "ab", "7", 5000000000, "2027-01-02 00:00:00", 0.5),
+        (10**10, Decimal("1.2345"), "longer", "x", 1, "2027-01-02 03:04:00", 0.1)]
+
+
+def test_change_that_would_lose_data_stops_until_the_table_is_made_anew(db, warehouse, pipeline):
+    db.sql("ALTER TABLE crates ALTER qty TYPE date USING date '2027-01-01' + qty")
+    assert 'column "qty" has type int' in failure(pipeline)
+    assert warehouse.sql("SELECT qty FROM crates") == [(1,), (1,)]
+    for table in ["crates", "crates__history"]:
+        warehouse.sql(f"ALTER TABLE {table} RENAME TO old_{table}")
+    pipeline.call("resume")
+    assert_equal(pipeline, "crates")
+
+
+def test_dropped_column_stays_unless_asked_and_then_for_a_while(db, warehouse, pipeline):
+    each(db, "ALTER TABLE crates DROP note", "INSERT INTO crates VALUES (3, 3)")
+    assert copied(pipeline, "SELECT note FROM crates ORDER BY id") == [
+        ("a note",), ("a note",), (None,)]
+
+    warehouse.sql("ALTER TABLE crates ADD mine int")
+    pipeline.call("set_option", "drop_columns", "on")
+    db.sql("UPDATE crates SET qty = 4")
+    pipeline.wait()
+    assert "note" in warehouse.columns("crates")
+
+    pipeline.call("set_option", "drop_columns_after", "2s")
+    wait_until("it is dropped", lambda: db.sql("UPDATE crates SET qty = qty + 1")
+               or warehouse.columns("crates") == ["id", "qty", "mine"])
+    assert_equal(pipeline, "crates", "id, qty")
+
+
+def test_new_column_does_not_inherit_the_values_of_its_namesake(db, warehouse, pipeline):
+    each(db, "ALTER TABLE crates DROP note", "ALTER TABLE crates ADD note int",
+         "INSERT INTO crates VALUES (3, 3, 3)")
+    assert_equal(pipeline, "crates", "id, note")
+    (kept,) = [name for name in warehouse.columns("crates") if name.startswith("__cdc_dropped")]
+    assert warehouse.sql(f"SELECT count({kept}) FROM crates") == [(2,)]
+
+
+def test_key_is_followed(db, pipeline):
+    each(db, "UPDATE crates SET qty = id * 10",
+         "ALTER TABLE crates DROP CONSTRAINT crates_pkey, ADD PRIMARY KEY (qty)",
+         "ALTER TABLE crates ALTER id DROP NOT NULL",
+         "INSERT INTO crates VALUES (1, 11), (NULL, 12)", "DELETE FROM crates WHERE qty = 10")
+    assert_equal(pipeline, "crates")
+
+
+@pytest.mark.parametrize("damage", ["DROP TABLE crates", "ALTER TABLE crates DROP COLUMN note"])
+def test_what_is_dropped_in_the_destination_is_made_anew_and_filled(db, pipeline, damage):
+    pipeline.broker.sql(damage)
+    crates.insert(db, [3])
+    assert_equal(pipeline, "crates", "id, qty, note")
