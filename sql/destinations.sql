@@ -1,3 +1,5 @@
+-- URLs of databases and NATS, and what a table needs for a copy.
+\set SHOW_CONTEXT never
 \pset format unaligned
 CREATE FUNCTION pg_temp.spelled(url text) RETURNS text LANGUAGE plpgsql AS $$
 DECLARE

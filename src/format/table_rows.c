@@ -1,13 +1,14 @@
 /* Turns one table's changes into typed rows, for a destination that has tables. */
 #include "postgres.h"
 
+#include "access/transam.h"
 #include "catalog/pg_type.h"
 #include "utils/lsyscache.h"
 
 #include "catalog/utf8.h"
 #include "format/json.h"
 #include "format/table_rows.h"
-#include "format/types.h"
+#include "format/table_values.h"
 
 typedef struct TableRows
 {
@@ -15,6 +16,7 @@ typedef struct TableRows
 	const Shape *shape;
 	TableLabel label;
 	SharedText description;
+	bool is_binary;
 	Encoder **encoders;
 	char **names; /* as JSON */
 } TableRows;
@@ -45,9 +47,13 @@ type_name(Oid type, int32 typmod)
 		name = type_name(element, typmod);
 		return OidIsValid(get_element_type(getBaseType(element))) ? "text" : psprintf("%s[]", name);
 	}
-	name = format_type_extended(base, typmod,
-								FORMAT_TYPE_TYPEMOD_GIVEN | (base >= FirstUnpinnedObjectId ? FORMAT_TYPE_FORCE_QUALIFY : 0));
-	return base == ACLITEMOID || (base < FirstUnpinnedObjectId && strncmp(name, "reg", 3) == 0) ? "text" : name;
+	name =
+		format_type_extended(base, typmod,
+							 FORMAT_TYPE_TYPEMOD_GIVEN |
+								 (base >= FirstUnpinnedObjectId ? FORMAT_TYPE_FORCE_QUALIFY : 0));
+	return base == ACLITEMOID || (base < FirstUnpinnedObjectId && strncmp(name, "reg", 3) == 0)
+			   ? "text"
+			   : name;
 }
 
 static bool
@@ -84,8 +90,12 @@ describe_column(TableRows *rows, int index, const Options *options)
 	describe(rows, "number", column->attnum > 0 ? psprintf("%d", column->attnum) : NULL);
 	describe(rows, "key", position > 0 ? psprintf("%d", position) : NULL);
 	describe_flag(rows, "prunes", prunes);
-	describe(rows, "splits", !splits ? NULL : options->soft_partition_period == PERIOD_DAY ? "daily" : "monthly");
-	describe_flag(rows, "flags_deleted", options->soft_delete && !shape->append_only && index == shape->ncolumns - 1);
+	describe(rows, "splits",
+			 !splits										? NULL
+			 : options->soft_partition_period == PERIOD_DAY ? "daily"
+															: "monthly");
+	describe_flag(rows, "flags_deleted",
+				  options->soft_delete && !shape->append_only && index == shape->ncolumns - 1);
 
 	/* A row that moves is deleted in one place and inserted in another. */
 	if (shape->nkeys > 0 && (position > 0 || prunes || splits))
@@ -105,10 +115,12 @@ describe_table(TableRows *rows, const Options *options, Copy copy)
 	describe(rows, "captured_as", psprintf("%u", shape->captured_as));
 	describe_flag(rows, "captured_here", copy.is_captured_here);
 	describe_flag(rows, "backfills", options_want_backfill(options));
+	describe_flag(rows, "is_binary", rows->is_binary);
 	describe_flag(rows, "is_history", shape->append_only);
 	describe_flag(rows, "keeps_deleted", options->skip & SKIP_DELETE);
 	describe_flag(rows, "takes_over", options->take_over_tables);
-	describe(rows, "drops_after", options->drop_columns ? psprintf("%d", options->drop_columns_after) : NULL);
+	describe(rows, "drops_after",
+			 options->drop_columns ? psprintf("%d", options->drop_columns_after) : NULL);
 	for (int i = 0; i < shape->ncolumns; i++)
 		describe_column(rows, i, options);
 
@@ -118,37 +130,6 @@ describe_table(TableRows *rows, const Options *options, Copy copy)
 		describe(rows, "column", psprintf("%sunavailable", options->system_column_prefix));
 		describe(rows, "type", "text");
 	}
-}
-
-static void
-put_text_of(StringInfo out, Datum value, Encoder *encoder)
-{
-	const text *stored;
-	const char *bytes;
-	int length;
-
-	switch (encoder->type)
-	{
-		case INT4OID:
-			put_integer(out, DatumGetInt32(value));
-			return;
-		case INT8OID:
-			put_integer(out, DatumGetInt64(value));
-			return;
-		case TEXTOID:
-		case VARCHAROID:
-		case BPCHAROID:
-		case JSONOID:
-			stored = packed_value(value);
-			bytes = VARDATA_ANY(stored);
-			length = (int) VARSIZE_ANY_EXHDR(stored);
-			break;
-		default:
-			bytes = encoder_text(encoder, value);
-			length = (int) strlen(bytes);
-	}
-	bytes = utf8_from_server(bytes, &length);
-	put_bytes(out, bytes, length);
 }
 
 static void
@@ -162,7 +143,8 @@ encode(Writer *writer, const Row *row, StringInfo bytes, EncodedValue *values)
 		if (row->isnull[i])
 			values[i].form = bms_is_member(i, row->unavailable) ? VALUE_UNAVAILABLE : VALUE_NULL;
 		else
-			put_text_of(bytes, row->values[i], rows->encoders[i]);
+			(rows->is_binary ? put_binary_of : put_text_of)(bytes, row->values[i],
+															rows->encoders[i]);
 		values[i].length = bytes->len - values[i].offset;
 	}
 }
@@ -181,7 +163,8 @@ put_row(StringInfo out, const TableRows *rows, const Row *row)
 	StringInfo names;
 
 	for (int i = 0; i < rows->shape->ncolumns; i++)
-		put_value(out, encoded_bytes(row, i), row->encoded[i].form ? row->encoded[i].form : row->encoded[i].length);
+		put_value(out, encoded_bytes(row, i),
+				  row->encoded[i].form ? row->encoded[i].form : row->encoded[i].length);
 	if (!rows->shape->append_only)
 		return;
 	if (row->unavailable == NULL)
@@ -191,13 +174,14 @@ put_row(StringInfo out, const TableRows *rows, const Row *row)
 	}
 
 	names = makeStringInfo();
-	for (int i = bms_next_member(row->unavailable, -1); i >= 0; i = bms_next_member(row->unavailable, i))
+	for (int i = bms_next_member(row->unavailable, -1); i >= 0;
+		 i = bms_next_member(row->unavailable, i))
 		appendStringInfo(names, "%c%s", names->len == 0 ? '[' : ',', rows->names[i]);
 	put_char(names, ']');
 	put_value(out, names->data, names->len);
 }
 
-/* Only to name a row that is refused. */
+/* Only to name a row that is refused, which PostgreSQL never does. */
 static MessagePart
 write_key(const TableRows *rows, const Row *row, Sink *sink)
 {
@@ -225,10 +209,11 @@ begin_message(TableRows *rows, RowKind kind, const Change *change, const Source 
 	const Row *row = change->after ? change->after : change->before;
 	int start;
 
-	if (row && rows->shape->nkeys > 0)
+	if (row && rows->shape->nkeys > 0 && !rows->is_binary)
 		message.key = write_key(rows, row, sink);
 	start = sink->buffer.len;
-	put_event_id_header(&sink->buffer, source->transaction->commit_lsn, change->ordinal, change->part);
+	put_event_id_header(&sink->buffer, source->transaction->commit_lsn, change->ordinal,
+						change->part);
 	message.headers = sink_span_from(sink, start);
 	message.value.body.offset = sink->buffer.len;
 	put_bytes(&sink->buffer, &(RowHeader){kind, sink->round}, sizeof(RowHeader));
@@ -248,10 +233,10 @@ static void
 emit(Writer *writer, const Change *change, Source *source, Sink *sink)
 {
 	TableRows *rows = (TableRows *) writer;
-	RowKind kind = change->op == OP_TRUNCATE ? ROW_TRUNCATE
-				   : change->op == OP_DELETE ? ROW_DELETED
+	RowKind kind = change->op == OP_TRUNCATE					 ? ROW_TRUNCATE
+				   : change->op == OP_DELETE					 ? ROW_DELETED
 				   : change->op == OP_UPDATE || change->replaces ? ROW_CHANGED
-																  : ROW_NEW;
+																 : ROW_NEW;
 	Message message = begin_message(rows, kind, change, source, sink);
 
 	if (kind != ROW_TRUNCATE)
@@ -261,9 +246,11 @@ emit(Writer *writer, const Change *change, Source *source, Sink *sink)
 
 /* The start or the end of a full backfill. */
 void
-table_rows_mark(Writer *writer, RowKind kind, int64 backfill, const Source *source, uint64 ordinal, Sink *sink)
+table_rows_mark(Writer *writer, RowKind kind, int64 backfill, const Source *source, uint64 ordinal,
+				Sink *sink)
 {
-	Message message = begin_message((TableRows *) writer, kind, &(Change){.ordinal = ordinal}, source, sink);
+	Message message =
+		begin_message((TableRows *) writer, kind, &(Change){.ordinal = ordinal}, source, sink);
 
 	put_bytes(&sink->buffer, &backfill, sizeof(backfill));
 	end_message((TableRows *) writer, &message, sink);
@@ -282,14 +269,23 @@ table_rows_create(const Shape *shape, const Options *options, Copy copy)
 							.emit = emit,
 							.layout = &rows->description.text};
 	rows->shape = shape;
+
+	/* PostgreSQL loads that twice as fast. The shipper needs text to find a row, or its partition.
+	 */
+	rows->is_binary = options->destination_kind == TO_TABLES_IN_SCHEMAS &&
+					  (shape->append_only || (shape->nkeys > 0 && !options->soft_partition_column));
 	rows->label = (TableLabel){shape->captured_as, shape->stored_name};
 	rows->encoders = palloc(shape->ncolumns * sizeof(Encoder *));
 	rows->names = palloc(shape->ncolumns * sizeof(char *));
 	for (int i = 0; i < shape->ncolumns; i++)
 	{
-		rows->encoders[i] = encoder_create(shape->columns[i].type, shape->columns[i].typmod, options, false);
+		rows->encoders[i] =
+			encoder_create(shape->columns[i].type, shape->columns[i].typmod, options, false);
 		rows->names[i] = json_quote(shape->columns[i].name);
+		rows->is_binary &= has_portable_binary(rows->encoders[i]);
 	}
+	for (int i = 0; i < shape->ncolumns && rows->is_binary; i++)
+		encoder_use_binary(rows->encoders[i]);
 	describe_table(rows, options, copy);
 	return &rows->writer;
 }

@@ -43,7 +43,7 @@ typedef enum FrameType
 	FRAME_STORED,	  /* a uint32: so many more batches, in the order sent, are durably stored */
 	FRAME_TROUBLE,	  /* pairs: "message" says why delivery is held up; none once that is over */
 	FRAME_REPLY,	  /* pairs: "item", "detail" and perhaps "fix". An empty one is the last. */
-FRAME_LACKS, /* pairs: the "captured_as" and "backfills" of a table whose copy was made anew */
+	FRAME_LACKS, /* pairs: the "captured_as" and "backfills" of a table whose copy was made anew */
 } FrameType;
 
 typedef struct FrameHeader
@@ -116,25 +116,25 @@ typedef struct Message
 /*
  * For a destination with tables, a message's topic is the table's name for people, a zero byte, and
  * pairs that describe the table; see format/table_rows.c. Its value begins with a RowHeader. In a
- * row, each column follows as an int32 and so many bytes of its text in UTF-8. A message whose topic
- * has no zero byte is a dead letter.
+ * row, each column follows as an int32 and so many bytes of its text in UTF-8, or of its binary
+ * form. A message whose topic has no zero byte is a dead letter.
  */
 typedef enum RowKind
 {
-ROW_NEW, /* unlikely to have a key that is there already */
-ROW_CHANGED,
-ROW_DELETED,
+	ROW_NEW, /* unlikely to have a key that is there already */
+	ROW_CHANGED,
+	ROW_DELETED,
 
-/* These have no columns. The last two have the backfill's id as an int64. */
-ROW_TRUNCATE,
-ROW_BACKFILL_BEGINS,
-ROW_BACKFILL_ENDS,
+	/* These have no columns. The last two have the backfill's id as an int64. */
+	ROW_TRUNCATE,
+	ROW_BACKFILL_BEGINS,
+	ROW_BACKFILL_ENDS,
 } RowKind;
 
 typedef struct RowHeader
 {
-uint32_t kind;
-uint32_t round; /* no two rows of one round have the same key */
+	uint32_t kind;
+	uint32_t round; /* no two rows of one round have the same key */
 } RowHeader;
 
 /* In place of a length. */
@@ -147,7 +147,7 @@ typedef enum BatchEnding
 	BATCH_GOES_ON,
 	BATCH_COMMITS,
 	BATCH_ABORTS,
-BATCH_STEPS, /* it goes on, but what it has so far is to be staged */
+	BATCH_STEPS, /* it goes on, but what it has so far is to be staged */
 } BatchEnding;
 
 typedef struct BatchTrailer

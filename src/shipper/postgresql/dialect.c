@@ -1,14 +1,11 @@
 /* PostgreSQL as a destination, through libpq. */
-#include <libpq-fe.h>
 #include <stdlib.h>
 
 #include "shipper/login.h"
-#include "shipper/table/dialect.h"
+#include "shipper/postgresql/postgresql.h"
 
-#define COPY_BYTES 65536
-#define UNIQUE_VIOLATION "23505"
-
-#define RELATION "pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace AND n.nspname = %s AND c.relname = %s"
+#define RELATION                                                                                   \
+	"pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace AND n.nspname = %s AND c.relname = %s"
 
 const Dialect dialect = {
 	.name = "PostgreSQL",
@@ -19,7 +16,8 @@ const Dialect dialect = {
 	.delete_joined = "DELETE FROM %s AS t USING %s AS s WHERE %s",
 	.update_joined = "UPDATE %1$s AS t SET %3$s FROM %2$s AS s WHERE %4$s",
 	.assigned = "%s",
-	.delete_one = "DELETE FROM %1$s WHERE (tableoid, ctid) = (SELECT tableoid, ctid FROM %1$s WHERE %2$s LIMIT 1)",
+	.delete_one =
+		"DELETE FROM %1$s WHERE (tableoid, ctid) = (SELECT tableoid, ctid FROM %1$s WHERE %2$s LIMIT 1)",
 	.same_value = "%s::text IS NOT DISTINCT FROM %s::%s::text",
 	.cast = "%s::%s",
 	.digest = "md5(ROW(%s)::text)",
@@ -43,7 +41,8 @@ const Dialect dialect = {
 	.equal_keys_can_differ = true,
 };
 
-/* Values are read as the worker wrote them, a commit is on disk when it returns, and a merge goes by the index. */
+/* Values are read as the worker wrote them, a commit is on disk when it returns, and a merge goes
+ * by the index. */
 static const char session_settings[] =
 	"SET search_path = pg_catalog, pg_temp; SET standard_conforming_strings = on; SET array_nulls = on;"
 	"SET DateStyle = 'ISO, MDY'; SET IntervalStyle = postgres; SET TimeZone = UTC; SET lc_monetary = 'C';"
@@ -53,10 +52,9 @@ static const char session_settings[] =
 	"SET jit = off; SET random_page_cost = 1.1; SET temp_buffers = '64MB';"
 	"SELECT set_config('synchronous_commit', 'local', false) WHERE current_setting('synchronous_commit') = 'off'";
 
-static PGconn *session;
+PGconn *session;
 
-/* Returns the result, unless it is an error. */
-static PGresult *
+PGresult *
 require(PGresult *result)
 {
 	ExecStatusType status = PQresultStatus(result);
@@ -64,7 +62,9 @@ require(PGresult *result)
 
 	/* The detail and the context would show rows to whoever may see the status. */
 	if (status == PGRES_FATAL_ERROR || status == PGRES_BAD_RESPONSE)
-		db_fail(sqlstate ? sqlstate : "", sqlstate ? PQresultErrorField(result, PG_DIAG_MESSAGE_PRIMARY) : PQerrorMessage(session));
+		db_fail(sqlstate ? sqlstate : "", sqlstate
+											  ? PQresultErrorField(result, PG_DIAG_MESSAGE_PRIMARY)
+											  : PQerrorMessage(session));
 	return result;
 }
 
@@ -87,7 +87,8 @@ db_query(const char *query)
 	rows.cells = scratch_alloc((size_t) rows.count * rows.width * sizeof(char *));
 	for (int i = 0; i < rows.count * rows.width; i++)
 		if (!PQgetisnull(result, i / rows.width, i % rows.width))
-			rows.cells[i] = scratch_format("%s", PQgetvalue(result, i / rows.width, i % rows.width));
+			rows.cells[i] =
+				scratch_format("%s", PQgetvalue(result, i / rows.width, i % rows.width));
 	PQclear(result);
 	return rows;
 }
@@ -95,7 +96,8 @@ db_query(const char *query)
 static void
 open_session(void)
 {
-	static const char *const modes[] = {[TLS_OFF] = "disable", [TLS_UNVERIFIED] = "require", [TLS_VERIFIED] = "verify-full"};
+	static const char *const modes[] = {
+		[TLS_OFF] = "disable", [TLS_UNVERIFIED] = "require", [TLS_VERIFIED] = "verify-full"};
 	const char *cursor = shipper_setting("address");
 	Tls tls = login_tls();
 	Text hosts = {0};
@@ -108,11 +110,14 @@ open_session(void)
 		text_list(&ports, ",", "%d", host.port);
 	}
 	session = PQconnectdbParams(
-		(const char *[]){"host", "port", "dbname", "user", "password", "sslmode", "sslrootcert", "sslcert", "sslkey", "gssencmode",
-						 "connect_timeout", "keepalives_idle", "target_session_attrs", "client_encoding", "application_name", NULL},
-		(const char *[]){scratch_text(&hosts), scratch_text(&ports), shipper_setting("database"), shipper_setting("user"),
-						 shipper_setting("destination.password"), modes[tls], tls == TLS_VERIFIED ? login_authorities() : NULL,
-						 login_file("destination.certificate.pem"), login_file("destination.key.pem"), "disable",
+		(const char *[]){"host", "port", "dbname", "user", "password", "sslmode", "sslrootcert",
+						 "sslcert", "sslkey", "gssencmode", "connect_timeout", "keepalives_idle",
+						 "target_session_attrs", "client_encoding", "application_name", NULL},
+		(const char *[]){scratch_text(&hosts), scratch_text(&ports), shipper_setting("database"),
+						 shipper_setting("user"), shipper_setting("destination.password"),
+						 modes[tls], tls == TLS_VERIFIED ? login_authorities() : NULL,
+						 login_file("destination.certificate.pem"),
+						 login_file("destination.key.pem"), "disable",
 						 scratch_format("%d", CONNECT_SECONDS), "60", "read-write", "UTF8",
 						 scratch_format("cdc_decoder %s", shipper_setting("pipeline")), NULL},
 		false);
@@ -131,12 +136,18 @@ db_connect(void)
 	open_session();
 	reason = PQerrorMessage(session);
 	if (PQstatus(session) != CONNECTION_OK)
-		shipper_fail((Failure){.hint = LOGIN_HINT}, shipper_format("cannot connect to PostgreSQL: %.*s", (int) strcspn(reason, "\n"), reason));
+		shipper_fail((Failure){.hint = LOGIN_HINT},
+					 shipper_format("cannot connect to PostgreSQL: %.*s",
+									(int) strcspn(reason, "\n"), reason));
 
 	/* As with postgres_fdw: it may have let the server in for who it is, or where it is. */
 	if (!PQconnectionUsedPassword(session) && !shipper_setting("set_by_superuser"))
-		shipper_fail((Failure){.lasting = true, .hint = "Have it ask this user for a password, or let a superuser set the destination."},
-					 "the destination asked for no password");
+		shipper_fail(
+			(Failure){
+				.lasting = true,
+				.hint =
+					"Have it ask this user for a password, or let a superuser set the destination."},
+			"the destination asked for no password");
 	PQsetNoticeProcessor(session, ignore_notice, NULL);
 	db_execute(session_settings);
 	return PQsocket(session);
@@ -145,14 +156,17 @@ db_connect(void)
 const char *
 db_describe_login(void)
 {
-	return scratch_format("%s TLS, as %s; its version is %s", PQsslInUse(session) ? "over" : "without", PQuser(session), PQparameterStatus(session, "server_version"));
+	return scratch_format("%s TLS, as %s; its version is %s",
+						  PQsslInUse(session) ? "over" : "without", PQuser(session),
+						  PQparameterStatus(session, "server_version"));
 }
 
 bool
 db_is_the_source(void)
 {
-	Rows ours = db_query("SELECT ((extract(epoch FROM pg_postmaster_start_time()) - 946684800) * 1000000)::bigint || '.' || oid"
-						 " FROM pg_database WHERE datname = current_database()");
+	Rows ours = db_query(
+		"SELECT ((extract(epoch FROM pg_postmaster_start_time()) - 946684800) * 1000000)::bigint || '.' || oid"
+		" FROM pg_database WHERE datname = current_database()");
 
 	return strcmp(rows_get(ours, 0, 0), shipper_setting("source")) == 0;
 }
@@ -166,59 +180,10 @@ db_check(void)
 		" format('GRANT CREATE, TEMPORARY ON DATABASE %I TO %I; -- in the destination', current_database(), current_user)");
 	bool may = *rows_get(found, 0, 0) == 't';
 
-	shipper_report("privileges", scratch_format("its user %s stage rows and keep a position", may ? "can" : "cannot"), may ? NULL : rows_get(found, 0, 1));
-}
-
-static void
-put_copy_value(Text *out, Value value)
-{
-	static const char letters[256] = {['\\'] = '\\', ['\t'] = 't', ['\n'] = 'n', ['\r'] = 'r'};
-	char *to = text_reserve(out, 2 * (size_t) (value.length > 0 ? value.length : 0) + 3);
-
-	if (value.length < 0)
-		to = mempcpy(to, "\\N", 2);
-	for (int i = 0; i < value.length; i++)
-	{
-		char letter = letters[(uint8_t) value.bytes[i]];
-
-		if (letter)
-			*to++ = '\\';
-		*to++ = (char) (letter ? letter : value.bytes[i]);
-	}
-	*to++ = '\t';
-	out->length = to - out->data;
-}
-
-bool
-db_load(Load *load, bool may_conflict)
-{
-	Text data = {0};
-	const char *sqlstate;
-	PGresult *result;
-	bool conflicts;
-	bool more = true;
-
-	db_execute(scratch_format("COPY %s (%s) FROM STDIN", load->table, load->columns));
-	while (more)
-	{
-		for (data.length = 0; data.length < COPY_BYTES && (more = load->next(load));)
-		{
-			for (int i = 0; i < load->count; i++)
-				put_copy_value(&data, load->values[i]);
-			data.data[data.length - 1] = '\n';
-		}
-		more &= PQputCopyData(session, data.data, (int) data.length) == 1;
-	}
-	free(data.data);
-	PQputCopyEnd(session, NULL);
-
-	result = PQgetResult(session);
-	sqlstate = PQresultErrorField(result, PG_DIAG_SQLSTATE);
-	conflicts = may_conflict && sqlstate && strcmp(sqlstate, UNIQUE_VIOLATION) == 0;
-	PQclear(conflicts ? result : require(result));
-	while ((result = PQgetResult(session)) != NULL)
-		PQclear(require(result));
-	return !conflicts;
+	shipper_report(
+		"privileges",
+		scratch_format("its user %s stage rows and keep a position", may ? "can" : "cannot"),
+		may ? NULL : rows_get(found, 0, 1));
 }
 
 /* A type that is not built in has its schema's name. Where it is missing, text loses nothing. */

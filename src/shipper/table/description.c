@@ -84,6 +84,7 @@ create(const char *given, size_t length)
 								 .captured_as = frame_find_pair(pairs, size, "captured_as"),
 								 .captured_here = frame_find_pair(pairs, size, "captured_here"),
 								 .backfills = frame_find_pair(pairs, size, "backfills"),
+								 .is_binary = frame_find_pair(pairs, size, "is_binary"),
 								 .is_history = frame_find_pair(pairs, size, "is_history"),
 								 .keeps_deleted = frame_find_pair(pairs, size, "keeps_deleted"),
 								 .takes_over = frame_find_pair(pairs, size, "takes_over"),
@@ -132,7 +133,8 @@ row_read(const char *row, const char *end, int count, Value *values)
 bool
 value_is_ordinary_date(Value value)
 {
-	return value.length >= (int) strlen("0000-00-00") && value.bytes[4] == '-' && value.bytes[value.length - 1] != 'C';
+	return value.length >= (int) strlen("0000-00-00") && value.bytes[4] == '-' &&
+		   value.bytes[value.length - 1] != 'C';
 }
 
 /* The modifier can stand in the middle, as in "timestamp(3) with time zone". */

@@ -23,6 +23,7 @@ typedef struct Description
 	const char *captured_as;
 	bool captured_here;
 	bool backfills;
+	bool is_binary; /* its values are, and so suit only columns of their own types */
 	bool is_history;
 	bool keeps_deleted;
 	bool takes_over;

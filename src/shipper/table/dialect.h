@@ -1,6 +1,7 @@
 /*
- * What differs between databases. Each program is linked with one dialect, whose session quotes names
- * and strings as standard SQL does. Results are scratch memory, and any error ends the shipper.
+ * What differs between databases. Each program is linked with one dialect, whose session quotes
+ * names and strings as standard SQL does. Results are scratch memory, and any error ends the
+ * shipper.
  */
 #ifndef CDC_DIALECT_H
 #define CDC_DIALECT_H
@@ -20,27 +21,29 @@ typedef struct Dialect
 	const char *own_prefix;
 
 	/* Formats. The table is t, and the staged one s. */
-	const char *delete_joined; /* table, staged, condition */
-	const char *update_joined; /* table, staged, assignments, condition */
-	const char *assigned;	   /* column */
-	const char *delete_one;	   /* table, condition */
-	const char *same_value;	   /* column, literal, type */
-	const char *cast;		   /* expression, type */
-	const char *digest;		   /* key parts, with commas between */
-	const char *key_part;	   /* expression */
-	const char *empty;		   /* table; it is part of the transaction */
-	const char *drop_staged;   /* table */
-	const char *retype;		   /* column, type */
-	const char *allow_null;	   /* column, type */
+	const char *delete_joined;		/* table, staged, condition */
+	const char *update_joined;		/* table, staged, assignments, condition */
+	const char *assigned;			/* column */
+	const char *delete_one;			/* table, condition */
+	const char *same_value;			/* column, literal, type */
+	const char *cast;				/* expression, type */
+	const char *digest;				/* key parts, with commas between */
+	const char *key_part;			/* expression */
+	const char *empty;				/* table; it is part of the transaction */
+	const char *drop_staged;		/* table */
+	const char *retype;				/* column, type */
+	const char *allow_null;			/* column, type */
 	const char *resume_transaction; /* after a change of a table */
-const char *drop_key;	   /* the constraint's name */
+	const char *drop_key;			/* the constraint's name */
 
 	/* Queries on a schema's name and a table's, as literals. */
 	const char *find_schema; /* a row if it exists */
 	const char *find_table;	 /* whether it is a view, as 1 or 0 */
 
 	/*
-	 * For each column: its name, its type, what follows that in a column of the same kind, what * opens the name of its operators if they need one, and the primary key's name if it is in that.
+	 * For each column: its name, its type, what follows that in a column of the same kind, what *
+	 * opens the name of its operators if they need one, and the primary key's name if it is in
+	 * that.
 	 */
 	const char *list_columns;
 
@@ -67,6 +70,7 @@ typedef struct Load
 {
 	const char *table;
 	const char *columns;
+	bool is_binary;
 	int count;
 	const int *forms;
 	const Value *values;

@@ -21,7 +21,8 @@ typedef struct Merge
 const char *
 merge_compare(const Field *field, const char *left, const char *sign, const char *right)
 {
-	return scratch_format("%s %s%s%s %s", left, field->operator_prefix, sign, *field->operator_prefix ? ")" : "", right);
+	return scratch_format("%s %s%s%s %s", left, field->operator_prefix, sign,
+						  *field->operator_prefix ? ")" : "", right);
 }
 
 /* Only a constant lets the planner leave partitions out. */
@@ -29,23 +30,30 @@ static const char *
 bound(const Merge *merge, int column, const char *sign, const char *order)
 {
 	const Field *field = merge->fields[column];
-	const char *value = rows_get(sql_query("SELECT c%d FROM %s ORDER BY 1%s LIMIT 1", column, merge->staged, order), 0, 0);
+	const char *value = rows_get(
+		sql_query("SELECT c%d FROM %s ORDER BY 1%s LIMIT 1", column, merge->staged, order), 0, 0);
 
-	return merge_compare(field, scratch_format("t.%s", NAME(field->name)), sign, scratch_format(dialect.cast, LITERAL(value), field->type));
+	return merge_compare(field, scratch_format("t.%s", NAME(field->name)), sign,
+						 scratch_format(dialect.cast, LITERAL(value), field->type));
 }
 
 static Merge
 merge_begin(const Part *part, const char *staged)
 {
 	const Description *description = part->description;
-	Merge merge = {part, part->target->sql, staged, NULL, scratch_alloc(description->ncolumns * sizeof(Field *)),
+	Merge merge = {part,
+				   part->target->sql,
+				   staged,
+				   NULL,
+				   scratch_alloc(description->ncolumns * sizeof(Field *)),
 				   scratch_alloc(description->ncolumns * sizeof(char *))};
 	Text joined = {0};
 
-	/* A column may have been widened since its rows were staged. */
+	/* The target may have wider types, be it only since the rows were staged. */
 	for (int i = 0; i < description->ncolumns; i++)
 		if ((merge.fields[i] = field_of(part->target, description, i)) != NULL)
-			merge.values[i] = scratch_format(dialect.cast, scratch_format("s.c%d", i), merge.fields[i]->type);
+			merge.values[i] =
+				scratch_format(dialect.cast, scratch_format("s.c%d", i), merge.fields[i]->type);
 
 	for (int k = 0; k < description->njoined; k++)
 	{
@@ -54,9 +62,12 @@ merge_begin(const Part *part, const char *staged)
 
 		if (field == NULL)
 			sql_refuse("a column of its key has been dropped", REBUILD_HINT);
-		text_list(&joined, " AND ", "%s", merge_compare(field, scratch_format("t.%s", NAME(field->name)), "=", merge.values[column]));
+		text_list(&joined, " AND ", "%s",
+				  merge_compare(field, scratch_format("t.%s", NAME(field->name)), "=",
+								merge.values[column]));
 		if (description->columns[column].prunes)
-			text_add(&joined, " AND %s AND %s", bound(&merge, column, ">=", ""), bound(&merge, column, "<=", " DESC"));
+			text_add(&joined, " AND %s AND %s", bound(&merge, column, ">=", ""),
+					 bound(&merge, column, "<=", " DESC"));
 	}
 	merge.joined = scratch_text(&joined);
 	return merge;
@@ -73,18 +84,20 @@ update(const Merge *merge)
 	{
 		const char *name = merge->fields[i] ? NAME(merge->fields[i]->name) : NULL;
 
-		if (name == NULL || (!dialect.equal_keys_can_differ && (description->columns[i].key > 0 || description->columns[i].prunes)))
+		if (name == NULL || (!dialect.equal_keys_can_differ &&
+							 (description->columns[i].key > 0 || description->columns[i].prunes)))
 			continue;
 		text_list(&assignments, ", ", "%s = ", scratch_format(dialect.assigned, name));
 		if (merge->part->lacks && merge->part->lacks[i])
-			text_add(&assignments, "CASE WHEN " LACKS("s") " THEN t.%s ELSE %s END", i + 1, name, merge->values[i]);
+			text_add(&assignments, "CASE WHEN " LACKS("s") " THEN t.%s ELSE %s END", i + 1, name,
+					 merge->values[i]);
 		else
 			text_add(&assignments, "%s", merge->values[i]);
 	}
 	if (*scratch_text(&assignments) == '\0')
 		return -1;
 	return sql_run(dialect.update_joined, merge->target, merge->staged, assignments.data,
-				   scratch_format("%s AND s.kind <> %d", merge->joined, ROW_DELETED));
+				   scratch_format("%s AND s.kind <> '%d'", merge->joined, ROW_DELETED));
 }
 
 static void
@@ -100,9 +113,12 @@ insert(const Merge *merge, bool some_are_there)
 			text_list(&names, ", ", "%s", NAME(merge->fields[i]->name));
 			text_list(&values, ", ", "%s", merge->values[i]);
 		}
-	sql_run("INSERT INTO %s (%s) SELECT %s FROM %s AS s %s s.kind <> %d", merge->target, scratch_text(&names), scratch_text(&values), merge->staged,
-			!some_are_there ? "WHERE"
-			: scratch_format("LEFT JOIN %s AS t ON %s WHERE t.%s IS NULL AND", merge->target, merge->joined, NAME(merge->fields[description->joined[0]]->name)),
+	sql_run("INSERT INTO %s (%s) SELECT %s FROM %s AS s %s s.kind <> '%d'", merge->target,
+			scratch_text(&names), scratch_text(&values), merge->staged,
+			!some_are_there
+				? "WHERE"
+				: scratch_format("LEFT JOIN %s AS t ON %s WHERE t.%s IS NULL AND", merge->target,
+								 merge->joined, NAME(merge->fields[description->joined[0]]->name)),
 			ROW_DELETED);
 }
 
@@ -115,7 +131,8 @@ merge_staged(const Part *part, const char *staged, int64_t most_written)
 
 	sweep_spare(part, staged);
 	if (part->counts[ROW_DELETED] > 0)
-		sql_run(dialect.delete_joined, merge.target, staged, scratch_format("%s AND s.kind = %d", merge.joined, ROW_DELETED));
+		sql_run(dialect.delete_joined, merge.target, staged,
+				scratch_format("%s AND s.kind = '%d'", merge.joined, ROW_DELETED));
 	found = most_written > 0 && part->description->njoined > 0 ? update(&merge) : 0;
 	if (found < most_written)
 		insert(&merge, found != 0);
@@ -130,6 +147,8 @@ insert_new(const Part *part)
 
 	if (part->counts[ROW_NEW] == 0)
 		return true;
+	if (!part_suits_target(part))
+		return false;
 	if (target->conflicts > 0)
 	{
 		target->conflicts--;
@@ -168,9 +187,12 @@ delete_one(const Part *part, const Value *values)
 		if (field == NULL || description->columns[i].number == 0)
 			continue;
 		db_put_literal(&literal, description->columns[i].form, values[i]);
-		text_list(&condition, " AND ", "%s", scratch_format(dialect.same_value, NAME(field->name), scratch_text(&literal), field->type));
+		text_list(&condition, " AND ", "%s",
+				  scratch_format(dialect.same_value, NAME(field->name), scratch_text(&literal),
+								 field->type));
 	}
-	sql_run(dialect.delete_one, part->target->sql, *scratch_text(&condition) ? condition.data : "TRUE");
+	sql_run(dialect.delete_one, part->target->sql,
+			*scratch_text(&condition) ? condition.data : "TRUE");
 }
 
 /* Without a key, the inserts between two deletes are loaded together. */
@@ -209,7 +231,7 @@ merge_part(const Part *part)
 
 	if (part->staged)
 		merge_staged(part, part->staged, counts[ROW_NEW] + counts[ROW_CHANGED]);
-	else if (part->description->njoined == 0 && part->rows.length > 0)
+	else if (part->description->njoined == 0 && part->rows.length > 0 && part_suits_target(part))
 		apply_in_order(part);
 	else
 	{

@@ -1,8 +1,8 @@
 /*
  * Loads rows into tables, and folds the steps of a multi-step merge into one.
  *
- * A staged table is temporary. Its column "kind" has a RowKind. "lacks" is null, or has a 1 for each
- * column that is unavailable and a 0 for each other. The values follow as c0, c1 and so on.
+ * A staged table is temporary. Its column "kind" has a RowKind. "lacks" is null, or has a 1 for
+ * each column that is unavailable and a 0 for each other. The values follow as c0, c1 and so on.
  */
 #include <stdlib.h>
 
@@ -32,7 +32,9 @@ part_next_row(const Part *part, size_t *offset, RowKind *kind, Value *values)
 	if (*offset == part->rows.length)
 		return false;
 	*kind = (RowKind) rows[*offset];
-	*offset = row_read(rows + *offset + 1, rows + part->rows.length, part->description->ncolumns, values) - rows;
+	*offset = row_read(rows + *offset + 1, rows + part->rows.length, part->description->ncolumns,
+					   values) -
+			  rows;
 	return true;
 }
 
@@ -80,9 +82,13 @@ part_load(const Part *part, unsigned kinds, const char *staged, bool may_conflic
 	const Description *description = part->description;
 	size_t room = description->ncolumns + LEADING_COLUMNS;
 	int *forms = scratch_alloc(room * sizeof(int));
-	PartLoad state = {.part = part, .kinds = kinds, .is_staged = staged != NULL,
-					  .row = scratch_alloc(room * sizeof(Value)), .out = scratch_alloc(room * sizeof(Value)),
-					  .sources = scratch_alloc(room * sizeof(int)), .lacks = scratch_alloc(room)};
+	PartLoad state = {.part = part,
+					  .kinds = kinds,
+					  .is_staged = staged != NULL,
+					  .row = scratch_alloc(room * sizeof(Value)),
+					  .out = scratch_alloc(room * sizeof(Value)),
+					  .sources = scratch_alloc(room * sizeof(int)),
+					  .lacks = scratch_alloc(room)};
 	int count = staged ? LEADING_COLUMNS : 0;
 	Text columns = {0};
 
@@ -97,11 +103,43 @@ part_load(const Part *part, unsigned kinds, const char *staged, bool may_conflic
 		forms[count] = description->columns[i].form;
 		state.sources[count++] = i;
 	}
-	state.load = (Load){staged ? staged : part->target->sql, scratch_text(&columns), count, forms, state.out, next_row};
+	state.load = (Load){staged ? staged : part->target->sql,
+						scratch_text(&columns),
+						description->is_binary,
+						count,
+						forms,
+						state.out,
+						next_row};
 	return db_load(&state.load, may_conflict);
 }
 
-/* Returns the new table's name. Its columns have the types of the target's. */
+/* An enum's binary form is that of a text. */
+static const char *
+binary_type(const Column *column)
+{
+	return strchr(column->type, '.') ? dialect.text_type : column->type;
+}
+
+/* Can its rows go straight into the target? */
+bool
+part_suits_target(const Part *part)
+{
+	const Description *description = part->description;
+	bool suits = true;
+
+	for (int i = 0; i < description->ncolumns && description->is_binary; i++)
+	{
+		const Field *field = field_of(part->target, description, i);
+		const Column *column = &description->columns[i];
+
+		suits &= field == NULL || strcmp(field->type, column->type) == 0 ||
+				 strcmp(field->type, binary_type(column)) == 0;
+	}
+	return suits;
+}
+
+/* Returns the new table's name. Its columns have the types of the target's, unless the rows are
+ * binary. */
 const char *
 stage_create(const Part *part, bool indexed)
 {
@@ -116,13 +154,16 @@ stage_create(const Part *part, bool indexed)
 		const Field *field = field_of(part->target, description, i);
 
 		if (field)
-			text_add(&columns, ", c%d %s%s", i, field->type, field->attributes);
+			text_add(&columns, ", c%d %s%s", i,
+					 description->is_binary ? binary_type(&description->columns[i]) : field->type,
+					 field->attributes);
 	}
 	for (int k = 0; k < description->njoined && indexed; k++)
 		text_list(&key, ", ", "c%d", description->joined[k]);
 	if (*scratch_text(&key))
 		text_add(&columns, ", UNIQUE (%s)", key.data);
-	sql_run("CREATE TEMPORARY TABLE %s (kind smallint, lacks text%s)%s", name, scratch_text(&columns), dialect.table_options);
+	sql_run("CREATE TEMPORARY TABLE %s (kind char(1), lacks text%s)%s", name,
+			scratch_text(&columns), dialect.table_options);
 	return name;
 }
 
@@ -137,7 +178,9 @@ same_key(const Part *part)
 		int column = description->joined[k];
 
 		text_list(&condition, " AND ", "%s",
-				  merge_compare(field_of(part->target, description, column), scratch_format("t.c%d", column), "=", scratch_format("s.c%d", column)));
+				  merge_compare(field_of(part->target, description, column),
+								scratch_format("t.c%d", column), "=",
+								scratch_format("s.c%d", column)));
 	}
 	return scratch_text(&condition);
 }
@@ -146,7 +189,8 @@ same_key(const Part *part)
 static void
 fill(const Part *part, const char *staged, const char *earlier)
 {
-	const char *condition = scratch_format("%s AND t.lacks IS NOT NULL AND s.kind <> %d", same_key(part), ROW_DELETED);
+	const char *condition = scratch_format("%s AND t.lacks IS NOT NULL AND s.kind <> '%d'",
+										   same_key(part), ROW_DELETED);
 	Text values = {0};
 	Text lacks = {0};
 
@@ -155,13 +199,20 @@ fill(const Part *part, const char *staged, const char *earlier)
 		const char *name = scratch_format("c%d", i);
 
 		if (part->lacks[i] && field_of(part->target, part->description, i))
-			text_list(&values, ", ", "%s = CASE WHEN " LACKS("t") " THEN s.%s ELSE t.%s END", scratch_format(dialect.assigned, name), i + 1, name, name);
-		text_list(&lacks, " || ", "%s", !part->lacks[i] ? "'0'"
-			: scratch_format("CASE WHEN " LACKS("t") " AND " LACKS("s") " THEN '1' ELSE '0' END", i + 1, i + 1));
+			text_list(&values, ", ", "%s = CASE WHEN " LACKS("t") " THEN s.%s ELSE t.%s END",
+					  scratch_format(dialect.assigned, name), i + 1, name, name);
+		text_list(&lacks, " || ", "%s",
+				  !part->lacks[i] ? "'0'"
+								  : scratch_format("CASE WHEN " LACKS("t") " AND " LACKS(
+													   "s") " THEN '1' ELSE '0' END",
+												   i + 1, i + 1));
 	}
 	if (*scratch_text(&values))
 		sql_run(dialect.update_joined, staged, earlier, values.data, condition);
-	sql_run(dialect.update_joined, staged, earlier, scratch_format("%s = %s", scratch_format(dialect.assigned, "lacks"), scratch_text(&lacks)), condition);
+	sql_run(
+		dialect.update_joined, staged, earlier,
+		scratch_format("%s = %s", scratch_format(dialect.assigned, "lacks"), scratch_text(&lacks)),
+		condition);
 }
 
 static bool
@@ -169,14 +220,16 @@ can_fold(const Part *part)
 {
 	const Part *earlier = part->previous;
 
-	return earlier && earlier->staged && earlier->description == part->description && earlier->staged_version == part->target->version;
+	return earlier && earlier->staged && earlier->description == part->description &&
+		   earlier->staged_version == part->target->version;
 }
 
 /* The earlier part is left with nothing. */
 static void
 fold(Part *part, Part *earlier)
 {
-	const char *staged = part->description->njoined > 0 ? stage_create(part, false) : earlier->staged;
+	const char *staged =
+		part->description->njoined > 0 ? stage_create(part, false) : earlier->staged;
 
 	part_load(part, ALL_KINDS, staged, false);
 	if (staged != earlier->staged)
@@ -209,7 +262,8 @@ void
 stage_step(Part *part, bool is_last)
 {
 	/* Rows without a key are deleted one by one, in their order. */
-	if (part->rows.length == 0 || (part->description->njoined == 0 && part->counts[ROW_DELETED] > 0))
+	if (part->rows.length == 0 ||
+		(part->description->njoined == 0 && part->counts[ROW_DELETED] > 0))
 		return;
 	if (can_fold(part))
 		fold(part, part->previous);

@@ -58,7 +58,7 @@ typedef struct Part
 	const Description *description;
 	RowKind kind;	  /* ROW_CHANGED for any rows */
 	int64_t backfill; /* of a marker */
-bool is_prepared;
+	bool is_prepared;
 
 	/* The rest is for rows. No two have the same key. */
 	Target *target;
@@ -110,11 +110,13 @@ extern void state_update(const Target *target, const char *assignments);
 
 /* tables.c and columns.c: they change the destination's schema, outside a flush's transaction */
 
-#define REBUILD_HINT "Change the destination's table to suit, or rename or drop it so that it is made anew and backfilled; then call cdc.resume()."
+#define REBUILD_HINT                                                                               \
+	"Change the destination's table to suit, or rename or drop it so that it is made anew and backfilled; then call cdc.resume()."
 
 extern void table_prepare(const Part *part);
 extern void columns_read(Target *target);
-extern void columns_evolve(Target *target, const Description *description, void (*before_change)(Target *));
+extern void columns_evolve(Target *target, const Description *description,
+						   void (*before_change)(Target *));
 extern const char *columns_of_key(const Description *description);
 
 /* Returns NULL for a column that has been dropped since. */
@@ -132,13 +134,15 @@ extern const char *type_that_holds(const char *a, const char *b);
 #define LACKS(table) "SUBSTR(" table ".lacks, %d, 1) = '1'"
 
 extern bool part_load(const Part *part, unsigned kinds, const char *staged, bool may_conflict);
+extern bool part_suits_target(const Part *part);
 extern bool part_next_row(const Part *part, size_t *offset, RowKind *kind, Value *values);
 extern const char *stage_create(const Part *part, bool indexed);
 extern void stage_step(Part *part, bool is_last);
 
 /* merge.c */
 
-extern const char *merge_compare(const Field *field, const char *left, const char *sign, const char *right);
+extern const char *merge_compare(const Field *field, const char *left, const char *sign,
+								 const char *right);
 extern void merge_part(const Part *part);
 extern void merge_truncate(const Part *part);
 
