@@ -48,8 +48,8 @@ PG_CPPFLAGS += -isystem $(shell $(PG_CONFIG) --includedir-server)
 PG_CFLAGS += -Wall -Wextra -Wno-unused-parameter -Werror
 endif
 
-ALL_OBJS = $(OBJS) $(call shipper_objects,*) tests/embedded_broker.o
-EXTRA_CLEAN = $(SHIPPERS) embedded_broker $(ALL_OBJS) $(ALL_OBJS:.o=.d)
+ALL_OBJS = $(OBJS) $(call shipper_objects,*) tests/embedded_broker.o bench/null_shipper.o
+EXTRA_CLEAN = $(SHIPPERS) embedded_broker null_shipper $(ALL_OBJS) $(ALL_OBJS:.o=.d)
 
 # Nothing here is worth inlining into a query.
 override with_llvm = no
@@ -72,12 +72,13 @@ cdc_shipper_nats: $(call shipper_objects,nats)
 cdc_shipper_mysql: $(call shipper_objects,table mysql)
 cdc_shipper_postgresql: $(call shipper_objects,table postgresql)
 embedded_broker: tests/embedded_broker.o
+null_shipper: $(call shipper_objects,) bench/null_shipper.o
 
 cdc_shipper_kafka embedded_broker: CLIENT = -lrdkafka
 cdc_shipper_nats: CLIENT = $(shell pkg-config --libs libnats)
 cdc_shipper_mysql: CLIENT = $(shell pkg-config --libs libmariadb)
 cdc_shipper_postgresql: CLIENT = -lpq
-$(SHIPPERS) embedded_broker:
+$(SHIPPERS) embedded_broker null_shipper:
 	$(CC) $(CFLAGS) -pthread -o $@ $^ $(LDFLAGS) $(CLIENT) -lcrypto
 
 install: install-shippers

@@ -7,7 +7,7 @@ from functools import partial
 import plugins
 from harness.server import Database
 from plugins import Plugin
-from senders import FINISH, CdcDecoder, Debezium, Sender
+from senders import FINISH, CdcDecoder, Debezium, Discarding, Sender
 from timing import Bench, Results, in_turn, quiet_server
 from workloads import Workload
 
@@ -22,7 +22,8 @@ OPTIONS = {"message_compression": "gzip", "history": "on", "row_filter": "id > 0
 def against_plugins(bench: Bench, db: Database, tables: list[str]) -> list[Sender | Plugin]:
     ours = [CdcDecoder(bench, db, tables, f"schemas {schemas}", schemas=schemas)
             for schemas in ["off", "on"]]
-    return [plugins.pgoutput(db, [*tables, FINISH]), *plugins.others(db), *ours]
+    return [plugins.pgoutput(db, [*tables, FINISH]), *plugins.others(db),
+            Discarding(bench, db, tables, "with no destination", schemas="off"), *ours]
 
 
 def against_debezium(schemas: str) -> LineUp:

@@ -2,9 +2,11 @@
 
 import os
 import secrets
+import shutil
 import signal
 import time
 from abc import ABC, abstractmethod
+from pathlib import Path
 
 from confluent_kafka import Consumer, TopicPartition
 from confluent_kafka.admin import AdminClient, NewTopic
@@ -13,7 +15,7 @@ from harness.broker import Kafka
 from harness.connect import CONVERTER
 from harness.pipeline import Pipeline
 from harness.server import Database
-from harness.system import PATIENCE, private_memory_mb, shared_memory_mb
+from harness.system import PATIENCE, private_memory_mb, provided_path, run, shared_memory_mb
 from timing import Bench
 
 PARTITIONS = 4
@@ -134,6 +136,23 @@ class CdcDecoder(Sender):
     def close(self) -> None:
         self.pipeline.call("drop_pipeline")
         super().close()
+
+
+class Discarding(CdcDecoder):
+    """While it drains, the benchmark's copy of the server has a shipper that stores nothing."""
+
+    def drain(self, end: str) -> None:
+        shipper = Path(run(provided_path("CDC_BINDIR") / "pg_config", "--pkglibdir").strip(),
+                       "cdc_shipper_kafka")
+        kept = shipper.rename(shipper.with_suffix(".kept"))
+        try:
+            shutil.copy(provided_path("CDC_NULL_SHIPPER"), shipper)
+            super().drain(end)
+        finally:
+            kept.replace(shipper)
+
+    def delivered(self) -> int:
+        return int(self.pipeline.status().events) - 1
 
 
 class Debezium(Sender):
