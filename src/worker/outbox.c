@@ -23,7 +23,7 @@
 #include "compat.h"
 
 /* Small enough to stay in the processor's cache. */
-#define BATCH_BYTES (128 * 1024)
+#define BATCH_BYTES (512 * 1024)
 
 /* So that several batches are under way at once, however small the limit. */
 #define MIN_BATCHES_IN_FLIGHT 8
