@@ -41,7 +41,9 @@ static void
 check_topic(Survey *survey, const char *name)
 {
 	Topic topic = {.name = name, .handle = rd_kafka_topic_new(client, name, NULL)};
-	rd_kafka_resp_err_t code = topic.handle ? topic_look_up(&topic) : rd_kafka_last_error();
+	rd_kafka_resp_err_t code = !topic.handle						   ? rd_kafka_last_error()
+							   : topics_look_up(&(Topic *){&topic}, 1) ? topic.state
+																	   : RD_KAFKA_RESP_ERR_NO_ERROR;
 
 	if (code == RD_KAFKA_RESP_ERR_UNKNOWN_TOPIC_OR_PART)
 		survey->missing++;
@@ -59,6 +61,7 @@ check_topic(Survey *survey, const char *name)
 	}
 	if (topic.handle)
 		rd_kafka_topic_destroy(topic.handle);
+	free(topic.known_until);
 }
 
 static void

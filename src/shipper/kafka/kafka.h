@@ -19,7 +19,8 @@ extern const char *client_fix(void);
 extern const char *client_describe_login(void);
 extern int client_watch(size_t unacknowledged, bool progressed);
 
-/* topics.c: all but the last wait, for ever if need be, until the topic exists */
+/* topics.c: one that is opened or doubted can be used after topics_settle(), which may wait for
+ * ever */
 
 typedef struct Topic
 {
@@ -29,6 +30,7 @@ typedef struct Topic
 	size_t number;
 	bool append_only;
 	bool of_checkpoints;
+	rd_kafka_resp_err_t state; /* why it is not ready, as of the last look */
 	int32_t partitions;
 	int64_t refreshed_at;
 	int64_t *known_until; /* for each partition; see routing.c */
@@ -43,8 +45,13 @@ typedef struct Topic
 
 extern Topic *topic_open(const Batch *batch, const Message *message);
 extern Topic *topic_open_named(Topic wanted);
-extern void topic_refresh(Topic *topic);
-extern rd_kafka_resp_err_t topic_look_up(Topic *topic);
+extern void topic_doubt(Topic *topic);
+extern void topics_settle(void);
+
+/* admin.c: both use scratch memory */
+
+extern const Topic *topics_look_up(Topic **topics, size_t count);
+extern const char *topics_create(Topic **topics, size_t count);
 
 /* producer.c */
 

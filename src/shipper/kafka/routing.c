@@ -39,7 +39,8 @@ is_introduction(Topic *topic, int32_t partition)
 static void
 produce_to_all(Batch *batch, Message message, Topic *topic)
 {
-	topic_refresh(topic);
+	topic_doubt(topic);
+	topics_settle();
 	message.key.present = topic->needs_keys;
 	for (int32_t partition = 0; partition < topic->partitions; partition++)
 		produce(batch, &message, topic, partition);
@@ -112,6 +113,10 @@ destination_send(Batch *batch)
 	transaction_begin();
 	now = shipper_milliseconds(CLOCK_MONOTONIC);
 	batches++;
+	for (size_t i = 0; i < batch->nmessages; i++)
+		if (i == 0 || batch->messages[i].topic.offset != batch->messages[i - 1].topic.offset)
+			topic_open(batch, &batch->messages[i]);
+	topics_settle();
 	for (size_t next = 0; (next = produce_in_runs(batch, next)) < batch->nmessages; next++)
 	{
 		const Message *message = &batch->messages[next];

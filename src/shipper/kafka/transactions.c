@@ -136,6 +136,7 @@ destination_take_over(void)
 
 	checkpoints =
 		topic_open_named((Topic){.name = name, .length = strlen(name), .of_checkpoints = true});
+	topics_settle();
 	insist(rd_kafka_init_transactions, "set up Kafka transactions");
 	end = commit_with(shipper_format("%s begins", own_id()), NULL);
 
