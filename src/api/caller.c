@@ -138,16 +138,16 @@ list_arguments(const Call *call, FunctionCallInfo fcinfo, int first)
 	for (int i = first; i < PG_NARGS(); i++)
 	{
 		Oid output;
-bool is_varlena;
-char *shown;
+		bool is_varlena;
+		char *shown;
 
-if (is_secret(call, call->argument_names[i]))
+		if (is_secret(call, call->argument_names[i]))
 			continue;
 		getTypeOutputInfo(get_fn_expr_argtype(fcinfo->flinfo, i), &output, &is_varlena);
 		shown = PG_ARGISNULL(i) ? NULL : OidOutputFunctionCall(output, PG_GETARG_DATUM(i));
-if (shown && strcmp(call->argument_names[i], "destination") == 0)
-shown = destination_parse(shown).url;
-arguments = lappend(lappend(arguments, call->argument_names[i]), shown);
+		if (shown && strcmp(call->argument_names[i], "destination") == 0)
+			shown = destination_parse(shown).url;
+		arguments = lappend(lappend(arguments, call->argument_names[i]), shown);
 	}
 	return arguments;
 }

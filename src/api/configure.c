@@ -101,11 +101,11 @@ cdc_canonical_destination(PG_FUNCTION_ARGS)
 Datum
 cdc_destination_password(PG_FUNCTION_ARGS)
 {
-const char *password = destination_parse(GETARG_CSTRING_OF_TEXT(0)).password;
+	const char *password = destination_parse(GETARG_CSTRING_OF_TEXT(0)).password;
 
-if (password == NULL)
-PG_RETURN_NULL();
-PG_RETURN_TEXT_P(cstring_to_text(password));
+	if (password == NULL)
+		PG_RETURN_NULL();
+	PG_RETURN_TEXT_P(cstring_to_text(password));
 }
 
 Datum

@@ -65,8 +65,8 @@ cdc_coverage(PG_FUNCTION_ARGS)
 }
 
 /*
- * (pipeline, table, the pipeline's and the table's options as one object, destination). Takes no lock. Returns
- * NULL for a table that no longer exists, or has no one topic.
+ * (pipeline, table, the pipeline's and the table's options as one object, destination). Takes no
+ * lock. Returns NULL for a table that no longer exists, or has no one topic.
  */
 Datum
 cdc_topic(PG_FUNCTION_ARGS)
@@ -74,13 +74,15 @@ cdc_topic(PG_FUNCTION_ARGS)
 	char *table_name = get_rel_name(PG_GETARG_OID(1));
 	char *schema_name = get_namespace_name(get_rel_namespace(PG_GETARG_OID(1)));
 	Destination destination = destination_parse(GETARG_CSTRING_OF_TEXT(3));
-Options *options = pipeline_options_for(&destination, pipeline_options(GETARG_CSTRING_OF_TEXT(0), PG_GETARG_JSONB_P(2), NIL));
+	Options *options = pipeline_options_for(
+		&destination, pipeline_options(GETARG_CSTRING_OF_TEXT(0), PG_GETARG_JSONB_P(2), NIL));
 	PipelineTable rule = {.relid = PG_GETARG_OID(1), .options = options};
 
 	if (table_name == NULL || schema_name == NULL || options->format == FORMAT_OUTBOX ||
 		!OidIsValid(plan_table_of(rule.relid, &rule)))
 		PG_RETURN_NULL();
-	PG_RETURN_TEXT_P(cstring_to_text((options_land_in_tables(options) ? landing_name : plan_topic)(schema_name, table_name, options, false)));
+	PG_RETURN_TEXT_P(cstring_to_text((options_land_in_tables(options) ? landing_name : plan_topic)(
+		schema_name, table_name, options, false)));
 }
 
 /* (table, a name as a user typed it) returns the column's name, or NULL */

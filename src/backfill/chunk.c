@@ -59,22 +59,23 @@ sends_updates(const Options *options)
 static bool
 is_streamed(const Chunk *chunk, TransactionId xid)
 {
-const bytea *earlier = chunk->backfill->streamed_too;
+	const bytea *earlier = chunk->backfill->streamed_too;
 
-for (size_t i = 0; earlier && i < VARSIZE_ANY_EXHDR(earlier) / sizeof(xid); i++)
-if (((TransactionId *) VARDATA(earlier))[i] == xid)
-return true;
-return TransactionIdFollowsOrEquals(xid, chunk->streamed_from);
+	for (size_t i = 0; earlier && i < VARSIZE_ANY_EXHDR(earlier) / sizeof(xid); i++)
+		if (((TransactionId *) VARDATA(earlier))[i] == xid)
+			return true;
+	return TransactionIdFollowsOrEquals(xid, chunk->streamed_from);
 }
 
 /* Has the stream sent this version of the row, and all of it? Without a key, the WAL has all. */
 static bool
 was_streamed(const Chunk *chunk, const TablePlan *plan, HeapTuple tuple)
 {
-const Options *options = plan->options;
+	const Options *options = plan->options;
 
-if (!TransactionIdIsValid(chunk->streamed_from) || !is_streamed(chunk, HeapTupleHeaderGetXmin(tuple->t_data)))
-return false;
+	if (!TransactionIdIsValid(chunk->streamed_from) ||
+		!is_streamed(chunk, HeapTupleHeaderGetXmin(tuple->t_data)))
+		return false;
 	if (!(tuple->t_data->t_infomask & HEAP_UPDATED))
 		return !plan_skips(options, OP_INSERT);
 	return (!HeapTupleHasExternal(tuple) || plan->shape->nkeys == 0) && sends_updates(options);
@@ -83,7 +84,8 @@ return false;
 static int64
 bytes_in(const Outlet *outlet)
 {
-return outlet->sink->buffer.len + (outlet->compactor ? compactor_held(outlet->compactor)->bytes : 0);
+	return outlet->sink->buffer.len +
+		   (outlet->compactor ? compactor_held(outlet->compactor)->bytes : 0);
 }
 
 /* Returns whether a message came of it. */
@@ -262,7 +264,6 @@ send_chunk(Chunk *chunk)
 {
 	const Configuration *configuration = plugin_configuration(chunk->reader->context);
 	Backfill *backfill = chunk->backfill;
-	
 
 	if (!coverage_find(configuration->pipeline, coverage_lineage(backfill->table), &chunk->rule) ||
 		chunk->rule.relid != backfill->table || get_rel_name(backfill->table) == NULL)
@@ -274,7 +275,6 @@ send_chunk(Chunk *chunk)
 	chunk->rows_left = Min(chunk->options->backfill_chunk_rows, chunk->reader->rows_left);
 	chunk->row_memory =
 		AllocSetContextCreate(CurrentMemoryContext, "cdc_decoder row", ALLOCSET_DEFAULT_SIZES);
-	
 
 	if (chunk->job->members == NIL)
 		find_members(chunk);
@@ -285,9 +285,11 @@ send_chunk(Chunk *chunk)
 	}
 	if (!OidIsValid(backfill->cursor.member))
 		markers_send(chunk->reader, chunk->job, &chunk->rule, false);
-	if (U64FromFullTransactionId(ReadNextFullTransactionId()) - U64FromFullTransactionId(backfill->streamed_from) < PG_INT32_MAX / 2)
-chunk->streamed_from = XidFromFullTransactionId(backfill->streamed_from);
-return read_members(chunk);
+	if (U64FromFullTransactionId(ReadNextFullTransactionId()) -
+			U64FromFullTransactionId(backfill->streamed_from) <
+		PG_INT32_MAX / 2)
+		chunk->streamed_from = XidFromFullTransactionId(backfill->streamed_from);
+	return read_members(chunk);
 }
 
 /* A condition that fails on a row ends its own backfill, and not the pipeline. */

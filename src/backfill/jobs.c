@@ -28,8 +28,8 @@ adopt(Job *job, const Backfill *stored)
 	*job = (Job){.backfill = *stored};
 	backfill->condition = stored->condition ? pstrdup(stored->condition) : NULL;
 	if (stored->streamed_too)
-backfill->streamed_too = DatumGetByteaPCopy(PointerGetDatum(stored->streamed_too));
-backfill->cursor = (BackfillCursor){0};
+		backfill->streamed_too = DatumGetByteaPCopy(PointerGetDatum(stored->streamed_too));
+	backfill->cursor = (BackfillCursor){0};
 	cursor_set(&backfill->cursor, stored->cursor, jobs_memory);
 
 	/* In this order, so that no transaction from that id on can commit before the position. */
@@ -47,8 +47,8 @@ forget(Job *job)
 	if (job->backfill.condition)
 		pfree(job->backfill.condition);
 	if (job->backfill.streamed_too)
-pfree(job->backfill.streamed_too);
-list_free(job->members);
+		pfree(job->backfill.streamed_too);
+	list_free(job->members);
 	hash_search(known, &job->backfill.id, HASH_REMOVE, NULL);
 }
 

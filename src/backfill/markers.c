@@ -19,7 +19,8 @@ schema_name_of(Oid relid)
 }
 
 static void
-mark_topics(Reader *reader, const Backfill *backfill, List *named, const Options *options, bool is_end)
+mark_topics(Reader *reader, const Backfill *backfill, List *named, const Options *options,
+			bool is_end)
 {
 	BackfillMarker marker = {.is_end = is_end,
 							 .id = backfill->id,
@@ -30,8 +31,9 @@ mark_topics(Reader *reader, const Backfill *backfill, List *named, const Options
 	ListCell *cell;
 
 	foreach (cell, named)
-		marker.topics = lappend(marker.topics, plan_topic(schema_name_of(lfirst_oid(cell)),
-														  get_rel_name(lfirst_oid(cell)), options, false));
+		marker.topics =
+			lappend(marker.topics, plan_topic(schema_name_of(lfirst_oid(cell)),
+											  get_rel_name(lfirst_oid(cell)), options, false));
 	emit_backfill_marker(plugin_configuration(reader->context)->options, reader->outlet.source,
 						 ++reader->ordinal, &marker, reader->outlet.sink);
 }
@@ -50,7 +52,8 @@ stream_from_here(Backfill *backfill, Snapshot snapshot, bool exactly)
 
 	backfill->streamed_from = FullTransactionIdFromU64(
 		U64FromFullTransactionId(next) - (XidFromFullTransactionId(next) - snapshot->xmax));
-	for (TransactionId xid = snapshot->xmin; exactly && xid != snapshot->xmax && count < MAX_STREAMED_TOO;)
+	for (TransactionId xid = snapshot->xmin;
+		 exactly && xid != snapshot->xmax && count < MAX_STREAMED_TOO;)
 	{
 		if (XidInMVCCSnapshot(xid, snapshot))
 			running[count++] = xid;
@@ -58,7 +61,8 @@ stream_from_here(Backfill *backfill, Snapshot snapshot, bool exactly)
 	}
 	outer = MemoryContextSwitchTo(jobs_memory);
 	if (count > 0)
-		backfill->streamed_too = cstring_to_text_with_len((char *) running, count * (int) sizeof(TransactionId));
+		backfill->streamed_too =
+			cstring_to_text_with_len((char *) running, count * (int) sizeof(TransactionId));
 	MemoryContextSwitchTo(outer);
 }
 
@@ -78,7 +82,8 @@ mark_copies(Reader *reader, Backfill *backfill, List *named, bool is_end)
 			continue;
 		any_keyless |= plan->shape->nkeys == 0;
 		table_rows_mark(plan->current.writer, is_end ? ROW_BACKFILL_ENDS : ROW_BACKFILL_BEGINS,
-						backfill->id, reader->outlet.source, ++reader->ordinal, reader->outlet.sink);
+						backfill->id, reader->outlet.source, ++reader->ordinal,
+						reader->outlet.sink);
 		if (plan->history.writer && !is_end)
 			table_rows_mark(plan->history.writer, ROW_BACKFILL_BEGINS, backfill->id,
 							reader->outlet.source, ++reader->ordinal, reader->outlet.sink);
@@ -91,7 +96,8 @@ void
 markers_send(Reader *reader, Job *job, const PipelineTable *rule, bool is_end)
 {
 	const Options *options = rule->options;
-	List *candidates = options->topic_per_partition ? job->members : list_make1_oid(job->backfill.table);
+	List *candidates =
+		options->topic_per_partition ? job->members : list_make1_oid(job->backfill.table);
 	List *named = NIL;
 	ListCell *cell;
 

@@ -26,7 +26,7 @@ read_progress(Backfill *backfill, const StoreScan *scan)
 	backfill->begins_at = DatumGetLSN(store_get(scan, "begins_at"));
 	backfill->streamed_from = DatumGetFullTransactionId(store_get(scan, "streamed_from"));
 	backfill->streamed_too = get_key(scan, "streamed_too");
-backfill->cursor = (BackfillCursor){DatumGetObjectId(store_get(scan, "member")),
+	backfill->cursor = (BackfillCursor){DatumGetObjectId(store_get(scan, "member")),
 										DatumGetObjectId(store_get(scan, "sorted_by")),
 										get_key(scan, "next_key"), get_key(scan, "last_key")};
 	backfill->rows_done = DatumGetInt64(store_get(scan, "rows_done"));

@@ -40,7 +40,7 @@ typedef struct Backfill
 	 */
 	XLogRecPtr begins_at;
 	FullTransactionId streamed_from;
-bytea *streamed_too; /* the ids of earlier ones that do; or NULL */
+	bytea *streamed_too; /* the ids of earlier ones that do; or NULL */
 
 	BackfillCursor cursor;
 	int64 rows_done;

@@ -14,7 +14,8 @@
 
 #define MAX_URL_BYTES 8192
 
-#define URL_PATTERN "^([a-zA-Z+]+)://(?:([^:/?@]*)(?::([^/?]*))?@)?([^/?@]*)(?:/([^?@]*))?(?:\\?(.*))?$"
+#define URL_PATTERN                                                                                \
+	"^([a-zA-Z+]+)://(?:([^:/?@]*)(?::([^/?]*))?@)?([^/?@]*)(?:/([^?@]*))?(?:\\?(.*))?$"
 #define HOST_PATTERN "^([a-z0-9._-]+|\\[[0-9a-f:.]+\\])$"
 
 typedef enum UrlPart
@@ -44,26 +45,29 @@ typedef struct Scheme
 } Scheme;
 
 static const Scheme schemes[] = {
-	{"kafka", NULL, TO_TOPICS, "librdkafka", 9092, "kafka://host:9092 or kafka://host1:9092,host2:9092", .has_login = false},
-	{"nats", NULL, TO_TOPICS, "libnats", 4222, "nats://host:4222 or nats://user:password@host1,host2",
-	 .has_login = true, .has_tokens = true},
+	{"kafka", NULL, TO_TOPICS, "librdkafka", 9092,
+	 "kafka://host:9092 or kafka://host1:9092,host2:9092", .has_login = false},
+	{"nats", NULL, TO_TOPICS, "libnats", 4222,
+	 "nats://host:4222 or nats://user:password@host1,host2", .has_login = true, .has_tokens = true},
 	{"postgresql", "postgres", TO_TABLES_IN_SCHEMAS, "libpq", 5432,
 	 "postgresql://user:password@host:5432/database", .has_login = true, .has_sockets = true},
 	{"mysql", "mariadb", TO_TABLES_IN_DATABASE, "libmariadb", 3306,
 	 "mysql://user:password@host:3306/database", .has_login = true, .has_one_host = true},
 };
 
-static void refuse(const Scheme *scheme, const char *message, const char *detail) __attribute__((noreturn));
+static void refuse(const Scheme *scheme, const char *message, const char *detail)
+	__attribute__((noreturn));
 
 /* What was typed may be a password in the wrong place, so it is repeated only where none can be. */
 static void
 refuse(const Scheme *scheme, const char *message, const char *detail)
 {
-	ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE), errmsg("%s", message),
-			detail ? errdetail("%s", detail) : 0,
-			scheme ? errhint("A destination looks like %s.", scheme->example)
-				   : errhint("A destination begins with kafka://, nats://, postgresql:// or mysql://."),
-			errhidestmt(true));
+	ereport(
+		ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE), errmsg("%s", message),
+		detail ? errdetail("%s", detail) : 0,
+		scheme ? errhint("A destination looks like %s.", scheme->example)
+			   : errhint("A destination begins with kafka://, nats://, postgresql:// or mysql://."),
+		errhidestmt(true));
 }
 
 /* Returns false if it does not match. A group that took no part is NULL. */
@@ -73,14 +77,19 @@ match(const char *pattern, const char *subject, char **groups, int count)
 	regmatch_t places[URL_PARTS];
 
 	if (!RE_compile_and_execute(cstring_to_text(pattern), unconstify(char *, subject),
-								(int) strlen(subject), REG_ADVANCED, C_COLLATION_OID, count, places))
+								(int) strlen(subject), REG_ADVANCED, C_COLLATION_OID, count,
+								places))
 		return false;
 	for (int i = 0; i < count; i++)
 	{
-		const char *rest = subject + pg_mbcharcliplen(subject, (int) strlen(subject), (int) Max(places[i].rm_so, 0));
+		const char *rest = subject + pg_mbcharcliplen(subject, (int) strlen(subject),
+													  (int) Max(places[i].rm_so, 0));
 
-		groups[i] = places[i].rm_so < 0 ? NULL
-			: pnstrdup(rest, pg_mbcharcliplen(rest, (int) strlen(rest), (int) (places[i].rm_eo - places[i].rm_so)));
+		groups[i] =
+			places[i].rm_so < 0
+				? NULL
+				: pnstrdup(rest, pg_mbcharcliplen(rest, (int) strlen(rest),
+												  (int) (places[i].rm_eo - places[i].rm_so)));
 	}
 	return true;
 }
@@ -194,8 +203,10 @@ read_parameters(const Scheme *scheme, char **parts, Destination *destination)
 			refuse(scheme, "the destination has a parameter that is unknown or empty",
 				   "The parameters are sslmode, user, password, host and port.");
 	}
-	if (destination->sslmode && !match("^(disable|require|verify-full)$", destination->sslmode, NULL, 0))
-		refuse(scheme, "invalid sslmode in the destination", "It is disable, require or verify-full.");
+	if (destination->sslmode &&
+		!match("^(disable|require|verify-full)$", destination->sslmode, NULL, 0))
+		refuse(scheme, "invalid sslmode in the destination",
+			   "It is disable, require or verify-full.");
 	return port;
 }
 
@@ -209,7 +220,10 @@ find_scheme(const char *url)
 		if (pg_strcasecmp(name, schemes[i].name) == 0 ||
 			(schemes[i].synonym && pg_strcasecmp(name, schemes[i].synonym) == 0))
 			return &schemes[i];
-	refuse(NULL, strpbrk(url, "@?=") ? "unsupported destination" : psprintf("unsupported destination \"%s\"", url), NULL);
+	refuse(NULL,
+		   strpbrk(url, "@?=") ? "unsupported destination"
+							   : psprintf("unsupported destination \"%s\"", url),
+		   NULL);
 }
 
 static char *
@@ -249,17 +263,22 @@ destination_parse(const char *url)
 	if (!scheme->has_login && strpbrk(clean, "@?"))
 		refuse(scheme, "this destination cannot hold a user name, a password or parameters", NULL);
 	if (!match(URL_PATTERN, clean, parts, URL_PARTS))
-		refuse(scheme, "the destination is not a valid URL", "In a name or a password, write / as %2F and ? as %3F.");
+		refuse(scheme, "the destination is not a valid URL",
+			   "In a name or a password, write / as %2F and ? as %3F.");
 
-	destination = (Destination){scheme->kind, psprintf("cdc_shipper_%s", scheme->name), scheme->library,
-								.password = unescape(scheme, parts[URL_PASSWORD]),
+	destination = (Destination){scheme->kind, psprintf("cdc_shipper_%s", scheme->name),
+								scheme->library, .password = unescape(scheme, parts[URL_PASSWORD]),
 								.database = unescape(scheme, parts[URL_PATH])};
 	*(scheme->has_tokens && !parts[URL_PASSWORD] ? &destination.password : &destination.user) =
 		unescape(scheme, parts[URL_USER]);
 	port = read_parameters(scheme, parts, &destination);
 	if ((destination.database == NULL) != (scheme->kind == TO_TOPICS))
-		refuse(scheme, destination.database ? "this destination has no path" : "the destination names no database", NULL);
-	destination.url = spell(scheme, &destination, read_hosts(scheme, parts[URL_HOSTS], port, &destination));
+		refuse(scheme,
+			   destination.database ? "this destination has no path"
+									: "the destination names no database",
+			   NULL);
+	destination.url =
+		spell(scheme, &destination, read_hosts(scheme, parts[URL_HOSTS], port, &destination));
 	if (strlen(destination.url) > MAX_URL_BYTES)
 		refuse(NULL, "a destination can have at most 8kB", NULL);
 	return destination;

@@ -29,7 +29,7 @@ static const struct
 	[GAP_UNDELIVERED] = {false, "An event was skipped, or a dead letter sent in its place."},
 	[GAP_REKEYED] = {true, "Its message key changed, and earlier messages have the old one."},
 	[GAP_CANCELLED] = {false, "Its first backfill was cancelled."},
-[GAP_COPY_LOST] = {true, "Its copy, or a column of that, was gone and had to be made anew."},
+	[GAP_COPY_LOST] = {true, "Its copy, or a column of that, was gone and had to be made anew."},
 };
 
 const char *

@@ -20,7 +20,7 @@ typedef enum GapKind
 	GAP_UNDELIVERED = 11,
 	GAP_REKEYED = 12,
 	GAP_CANCELLED = 13,
-GAP_COPY_LOST = 14,
+	GAP_COPY_LOST = 14,
 } GapKind;
 
 typedef struct Gap

@@ -32,12 +32,13 @@ check_name(const char *name)
 static const char *
 check_schema(const char *name)
 {
-static const char *const reserved[] = {"cdc", "cdc_destination", "information_schema", "mysql", "performance_schema", "sys"};
-bool is_reserved = pg_strncasecmp(name, "pg_", 3) == 0;
+	static const char *const reserved[] = {"cdc",	"cdc_destination",	  "information_schema",
+										   "mysql", "performance_schema", "sys"};
+	bool is_reserved = pg_strncasecmp(name, "pg_", 3) == 0;
 
-for (size_t i = 0; i < lengthof(reserved); i++)
-is_reserved |= pg_strcasecmp(name, reserved[i]) == 0;
-return is_reserved ? "That name is the system's, or this extension's." : check_name(name);
+	for (size_t i = 0; i < lengthof(reserved); i++)
+		is_reserved |= pg_strcasecmp(name, reserved[i]) == 0;
+	return is_reserved ? "That name is the system's, or this extension's." : check_name(name);
 }
 
 /* What it means depends on the table, and is checked there. */
@@ -152,28 +153,36 @@ const OptionSpec option_specs[] = {
 	 .default_value = "off",
 	 .description = "Send a JSON payload as the document itself, with no schema."},
 
-	{"destination_schema", OPTION_STRING, ON_PIPELINE | ON_TABLE, FIELD(destination_schema), .check = check_schema,
-.description = "Where a table's copy is made. By default, in a schema of the same name; with MySQL, in the URL's database."},
-{"take_over_tables", OPTION_BOOL, ON_PIPELINE | ON_TABLE, FIELD(take_over_tables), .default_value = "off",
-.description = "Write to a table that has rows from elsewhere, which a backfill then sweeps."},
-{"drop_columns", OPTION_BOOL, ON_PIPELINE | ON_TABLE, FIELD(drop_columns), .default_value = "off",
-.description = "Drop a column of the copy that is no longer sent."},
-{"drop_columns_after", OPTION_INTEGER, ON_PIPELINE | ON_TABLE, FIELD(drop_columns_after), .default_value = "6h", RANGE(0, INT_MAX), .unit = GUC_UNIT_S,
-.description = "For how long such a column stays."},
-{"soft_partition_column", OPTION_STRING, ON_TABLE, FIELD(soft_partition_column), .check = check_name,
-.description = "The date or timestamp by which the copy is split into tables under a view."},
-{"soft_partition_period", OPTION_ENUM, ON_PIPELINE | ON_TABLE, FIELD(soft_partition_period), .default_value = "monthly", CHOICES("monthly", "daily"),
-.description = "What each of those tables covers."},
-{"merge_predicates", OPTION_NAMES, ON_TABLE, FIELD(merge_predicates),
-.description = "Columns that a merge joins on beside the key, so that it can prune."},
-{"merge_steps", OPTION_INTEGER, ON_PIPELINE, FIELD(merge_steps), .default_value = "1", RANGE(1, 100),
-.description = "How many flushes are staged in the destination, and then merged as one."},
-{"destination.ca.pem", OPTION_STRING, SHIPPER_OPTION, .check = check_certificate,
-.description = "The authorities that the certificate of a database or of NATS must come from. By default, the system's."},
-{"destination.certificate.pem", OPTION_STRING, SHIPPER_OPTION, .check = check_certificate,
-.description = "The client's certificate for a database or NATS. Its key is a secret."},
+	{"destination_schema", OPTION_STRING, ON_PIPELINE | ON_TABLE, FIELD(destination_schema),
+	 .check = check_schema,
+	 .description =
+		 "Where a table's copy is made. By default, in a schema of the same name; with MySQL, in the URL's database."},
+	{"take_over_tables", OPTION_BOOL, ON_PIPELINE | ON_TABLE, FIELD(take_over_tables),
+	 .default_value = "off",
+	 .description = "Write to a table that has rows from elsewhere, which a backfill then sweeps."},
+	{"drop_columns", OPTION_BOOL, ON_PIPELINE | ON_TABLE, FIELD(drop_columns),
+	 .default_value = "off", .description = "Drop a column of the copy that is no longer sent."},
+	{"drop_columns_after", OPTION_INTEGER, ON_PIPELINE | ON_TABLE, FIELD(drop_columns_after),
+	 .default_value = "6h", RANGE(0, INT_MAX), .unit = GUC_UNIT_S,
+	 .description = "For how long such a column stays."},
+	{"soft_partition_column", OPTION_STRING, ON_TABLE, FIELD(soft_partition_column),
+	 .check = check_name,
+	 .description = "The date or timestamp by which the copy is split into tables under a view."},
+	{"soft_partition_period", OPTION_ENUM, ON_PIPELINE | ON_TABLE, FIELD(soft_partition_period),
+	 .default_value = "monthly", CHOICES("monthly", "daily"),
+	 .description = "What each of those tables covers."},
+	{"merge_predicates", OPTION_NAMES, ON_TABLE, FIELD(merge_predicates),
+	 .description = "Columns that a merge joins on beside the key, so that it can prune."},
+	{"merge_steps", OPTION_INTEGER, ON_PIPELINE, FIELD(merge_steps), .default_value = "1",
+	 RANGE(1, 100),
+	 .description = "How many flushes are staged in the destination, and then merged as one."},
+	{"destination.ca.pem", OPTION_STRING, SHIPPER_OPTION, .check = check_certificate,
+	 .description =
+		 "The authorities that the certificate of a database or of NATS must come from. By default, the system's."},
+	{"destination.certificate.pem", OPTION_STRING, SHIPPER_OPTION, .check = check_certificate,
+	 .description = "The client's certificate for a database or NATS. Its key is a secret."},
 
-{"topic_prefix", OPTION_STRING, MESSAGE_SCOPE, FIELD(topic_prefix), .check = topic_check_name,
+	{"topic_prefix", OPTION_STRING, MESSAGE_SCOPE, FIELD(topic_prefix), .check = topic_check_name,
 	 .description = "First part of each topic name. By default, the pipeline's name."},
 	{"transaction_metadata", OPTION_BOOL, MESSAGE_SCOPE, FIELD(transaction_metadata),
 	 .default_value = "off",

@@ -82,8 +82,8 @@ typedef enum OnError
 
 typedef enum PartitionPeriod
 {
-PERIOD_MONTH,
-PERIOD_DAY,
+	PERIOD_MONTH,
+	PERIOD_DAY,
 } PartitionPeriod;
 
 #define MAX_CONDITION_BYTES 65536
@@ -134,17 +134,17 @@ typedef struct Options
 	bool outbox_expand_json;
 
 	DestinationKind destination_kind; /* no option: it follows from the URL */
-char *destination_schema;
-bool take_over_tables;
-bool drop_columns;
-int drop_columns_after; /* in seconds */
-char *soft_partition_column;
-int soft_partition_period;
-List *merge_predicates; /* of C strings */
-int merge_steps;
+	char *destination_schema;
+	bool take_over_tables;
+	bool drop_columns;
+	int drop_columns_after; /* in seconds */
+	char *soft_partition_column;
+	int soft_partition_period;
+	List *merge_predicates; /* of C strings */
+	int merge_steps;
 
-char *topic_prefix;
-bool transaction_metadata;
+	char *topic_prefix;
+	bool transaction_metadata;
 	bool logical_messages;
 	int heartbeat_interval;
 	int queue_size;
@@ -178,7 +178,7 @@ bool transaction_metadata;
 static inline bool
 options_land_in_tables(const Options *options)
 {
-return options->destination_kind != TO_TOPICS;
+	return options->destination_kind != TO_TOPICS;
 }
 
 /* A load is nothing without it. */

@@ -57,13 +57,13 @@ pipeline_options(const char *name, Jsonb *stored, List *overrides)
 Options *
 pipeline_options_for(const Destination *destination, Options *options)
 {
-options->destination_kind = destination->kind;
-if (options_land_in_tables(options))
-{
-options->transaction_metadata = options->logical_messages = false;
-options->heartbeat_interval = options->message_compression = 0;
-}
-return options;
+	options->destination_kind = destination->kind;
+	if (options_land_in_tables(options))
+	{
+		options->transaction_metadata = options->logical_messages = false;
+		options->heartbeat_interval = options->message_compression = 0;
+	}
+	return options;
 }
 
 static CaptureStart
@@ -201,7 +201,9 @@ load(const char *name, List *relids, List *overrides)
 		pipeline->name = pstrdup(name);
 		pipeline->destination = destination_parse(store_get_text(&scan, "destination"));
 		pipeline->set_by_superuser = DatumGetBool(store_get(&scan, "set_by_superuser"));
-pipeline->options = pipeline_options_for(&pipeline->destination, pipeline_options(name, DatumGetJsonbP(store_get(&scan, "options")), overrides));
+		pipeline->options = pipeline_options_for(
+			&pipeline->destination,
+			pipeline_options(name, DatumGetJsonbP(store_get(&scan, "options")), overrides));
 	}
 	if (pipeline->name == NULL)
 		ereport(ERROR, errcode(ERRCODE_UNDEFINED_OBJECT),

@@ -73,7 +73,7 @@ typedef struct Pipeline
 {
 	char *name;
 	Destination destination;
-bool set_by_superuser; /* its destination was */
+	bool set_by_superuser; /* its destination was */
 	const Options *options;
 	HTAB *tables; /* of PipelineTable, for those that were added by name */
 	List *schemas;

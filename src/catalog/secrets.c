@@ -37,9 +37,9 @@ const char *const secret_names[] = {
 	[SECRET_SASL_PASSWORD] = "kafka.sasl.password",
 	[SECRET_TLS_KEY] = "kafka.ssl.key.pem",
 	[SECRET_TLS_KEY_PASSWORD] = "kafka.ssl.key.password",
-[SECRET_PASSWORD] = "destination.password",
-[SECRET_CLIENT_KEY] = "destination.key.pem",
-[SECRET_NATS_CREDENTIALS] = "nats.credentials",
+	[SECRET_PASSWORD] = "destination.password",
+	[SECRET_CLIENT_KEY] = "destination.key.pem",
+	[SECRET_NATS_CREDENTIALS] = "nats.credentials",
 };
 
 static SecretKind
@@ -134,7 +134,10 @@ read_file(SecretKind kind, const char *path)
 	FILE *file = AllocateFile(path, "r");
 	char *contents = palloc0(MAX_SECRET_BYTES + 2);
 	Secret secret = {NIL, NULL};
-	const char *ends = kind == SECRET_TLS_KEY || kind == SECRET_CLIENT_KEY || kind == SECRET_NATS_CREDENTIALS ? "" : "\r\n";
+	const char *ends =
+		kind == SECRET_TLS_KEY || kind == SECRET_CLIENT_KEY || kind == SECRET_NATS_CREDENTIALS
+			? ""
+			: "\r\n";
 	char *rest;
 
 	if (file == NULL || (fread(contents, 1, MAX_SECRET_BYTES + 1, file) == 0 && ferror(file)))

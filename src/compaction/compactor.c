@@ -172,7 +172,7 @@ replace(Compactor *compactor, Entry *entry, Change *later)
 	if (later->op == OP_UPDATE)
 		later->before = earlier->before;
 	later->replaces = true;
-release(compactor, earlier->after);
+	release(compactor, earlier->after);
 	release(compactor, earlier->rekeyed);
 	release(compactor, entry->transaction.origin);
 	dlist_delete(&entry->link);
@@ -183,7 +183,8 @@ release(compactor, earlier->after);
 static bool
 are_alike(const Writer *a, const Writer *b)
 {
-return a == b || (a->layout && b->layout && a->layout->len == b->layout->len && memcmp(a->layout->data, b->layout->data, a->layout->len) == 0);
+	return a == b || (a->layout && b->layout && a->layout->len == b->layout->len &&
+					  memcmp(a->layout->data, b->layout->data, a->layout->len) == 0);
 }
 
 /* A change without a key is only held. Leaks into the current memory context. */
@@ -193,8 +194,8 @@ compactor_add(Compactor *compactor, Writer *writer, const Change *change,
 {
 	Entry added = {.writer = writer, .change = *change, .transaction = *transaction};
 	bool found = false;
-Key unkeyed;
-Key *key;
+	Key unkeyed;
+	Key *key;
 
 	if (compactor->memory == NULL)
 	{
@@ -242,7 +243,7 @@ compactor_flush(Compactor *compactor)
 		return;
 
 	compactor->sink->round++;
-scratch = AllocSetContextCreate(compactor->memory, "cdc_decoder flush", ALLOCSET_DEFAULT_SIZES);
+	scratch = AllocSetContextCreate(compactor->memory, "cdc_decoder flush", ALLOCSET_DEFAULT_SIZES);
 	outer = MemoryContextSwitchTo(scratch);
 	dlist_foreach (iterator, &compactor->order)
 	{

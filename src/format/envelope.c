@@ -282,7 +282,7 @@ envelope_create(const Shape *shape, const Options *options, const char *topic)
 	envelope->compressed_columns = compressed ? list_columns(envelope->row, compressed) : NULL;
 
 	envelope->writer = (Writer){shape->ncolumns + shape->nkeys,		encode, topic, shape->nkeys,
-								palloc(shape->nkeys * sizeof(int)), emit, NULL};
+								palloc(shape->nkeys * sizeof(int)), emit,	NULL};
 	for (int k = 0; k < shape->nkeys; k++)
 		envelope->writer.key_slots[k] = envelope->key->fields[k].slot;
 

@@ -37,8 +37,8 @@ typedef struct Sink
 	uint64 generation; /* not zero; raised whenever the buffer is emptied */
 	void (*emit)(struct Sink *sink, const Message *message);
 	TableLabel table; /* of the message that is being emitted */
-	uint32 round; /* raised by each flush of held rows */
-int gzip_level;	  /* for whole values; zero is none */
+	uint32 round;	  /* raised by each flush of held rows */
+	int gzip_level;	  /* for whole values; zero is none */
 } Sink;
 
 extern void sink_init(Sink *sink, void (*emit)(Sink *sink, const Message *message));

@@ -22,8 +22,8 @@ struct Writer
 
 	void (*emit)(Writer *writer, const Change *change, Source *source, Sink *sink);
 
-/* Writers that have one, and the same, can stand in for each other. */
-const StringInfoData *layout;
+	/* Writers that have one, and the same, can stand in for each other. */
+	const StringInfoData *layout;
 };
 
 #endif

@@ -35,10 +35,11 @@ key_changed(const Shape *shape, const Change *change)
 static bool
 place_changed(const TablePlan *plan, const Change *change)
 {
-for (int i = bms_next_member(plan->placing, -1); i >= 0 && change->before && change->after; i = bms_next_member(plan->placing, i))
-if (column_changed(plan->shape, i, change->before, change->after))
-return true;
-return false;
+	for (int i = bms_next_member(plan->placing, -1); i >= 0 && change->before && change->after;
+		 i = bms_next_member(plan->placing, i))
+		if (column_changed(plan->shape, i, change->before, change->after))
+			return true;
+	return false;
 }
 
 static bool
@@ -63,7 +64,7 @@ plan_columns_to_fill(const TablePlan *plan, const Change *change)
 			   plan->options->history || (plan->filter && change->before) ||
 			   key_changed(plan->shape, change) || place_changed(plan, change);
 
-return bms_intersect(change->after->unavailable,
+	return bms_intersect(change->after->unavailable,
 						 all ? plan->published : plan->lacks_placeholder);
 }
 
@@ -74,13 +75,13 @@ publish_current(const TablePlan *plan, const Change *change, const Outlet *outle
 	const Source *source = outlet->source;
 	Change sent = *change;
 
-if (plan->makes_rows)
-{
-landing_publish(plan, change, place_changed(plan, change), outlet);
-return;
-}
+	if (plan->makes_rows)
+	{
+		landing_publish(plan, change, place_changed(plan, change), outlet);
+		return;
+	}
 
-sent.before = projection_apply(current->projection, change->before, change, source, false);
+	sent.before = projection_apply(current->projection, change->before, change, source, false);
 	sent.after = projection_apply(current->projection, change->after, change, source, false);
 	sent.rekeyed = projection_apply(current->projection, change->rekeyed, change, source, false);
 	if (change->op == OP_DELETE && plan->options->soft_delete && plan->shape->full_identity)
@@ -122,9 +123,10 @@ publish_history(const TablePlan *plan, Change change, const Outlet *outlet)
 	appended.after =
 		projection_apply(plan->history.projection, row, &change, outlet->source, false);
 	if (plan->makes_rows)
-compactor_add(outlet->compactor, plan->history.writer, &appended, outlet->source->transaction);
-else
-plan->history.writer->emit(plan->history.writer, &appended, outlet->source, outlet->sink);
+		compactor_add(outlet->compactor, plan->history.writer, &appended,
+					  outlet->source->transaction);
+	else
+		plan->history.writer->emit(plan->history.writer, &appended, outlet->source, outlet->sink);
 }
 
 /*

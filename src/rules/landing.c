@@ -18,15 +18,18 @@
 static const char *
 schema_of_copy(const char *schema_name, const Options *options)
 {
-	return options->destination_schema ? options->destination_schema
-		   : options->destination_kind == TO_TABLES_IN_SCHEMAS ? schema_name : NULL;
+	return options->destination_schema						   ? options->destination_schema
+		   : options->destination_kind == TO_TABLES_IN_SCHEMAS ? schema_name
+															   : NULL;
 }
 
 char *
-landing_name(const char *schema_name, const char *table_name, const Options *options, bool of_history)
+landing_name(const char *schema_name, const char *table_name, const Options *options,
+			 bool of_history)
 {
 	return quote_qualified_identifier(schema_of_copy(schema_name, options),
-		psprintf("%s%s", options->alias ? options->alias : table_name, of_history ? HISTORY_SUFFIX : ""));
+									  psprintf("%s%s", options->alias ? options->alias : table_name,
+											   of_history ? HISTORY_SUFFIX : ""));
 }
 
 static bool
@@ -42,21 +45,24 @@ can_prune(const Column *column)
 {
 	TYPCATEGORY category = TypeCategory(column->type);
 
-	return column->not_null && (category == TYPCATEGORY_NUMERIC || category == TYPCATEGORY_DATETIME ||
-								category == TYPCATEGORY_STRING || category == TYPCATEGORY_ENUM ||
-								getBaseType(column->type) == UUIDOID);
+	return column->not_null &&
+		   (category == TYPCATEGORY_NUMERIC || category == TYPCATEGORY_DATETIME ||
+			category == TYPCATEGORY_STRING || category == TYPCATEGORY_ENUM ||
+			getBaseType(column->type) == UUIDOID);
 }
 
 static Problem *
-place_by(TablePlan *plan, const char *name, const char *option, bool (*suits)(const Column *), const char *what_suits)
+place_by(TablePlan *plan, const char *name, const char *option, bool (*suits)(const Column *),
+		 const char *what_suits)
 {
 	int index = shape_find_typed_column(plan->shape, name);
 
 	if (index < 0)
 		return shape_missing_column(plan->shape, name, option);
 	if (rule_protects(plan->verdicts[index].rule) || !suits(&plan->shape->columns[index]))
-		return problem_create(true, psprintf("Column \"%s\" does not suit the option %s.", name, option),
-							  psprintf("Choose %s that is not excluded, hashed or encrypted.", what_suits));
+		return problem_create(
+			true, psprintf("Column \"%s\" does not suit the option %s.", name, option),
+			psprintf("Choose %s that is not excluded, hashed or encrypted.", what_suits));
 	plan->placing = bms_add_member(plan->placing, index);
 	return NULL;
 }
@@ -66,13 +72,17 @@ static Problem *
 names_problem(const Shape *copy, const char *suffix)
 {
 	if (strlen(utf8_copy(copy->table_name)) + strlen(suffix) >= NAMEDATALEN)
-		return problem_create(true, psprintf("The name \"%s%s\" is too long for a table.", copy->table_name, suffix),
-							  "Give it a shorter alias.");
+		return problem_create(
+			true, psprintf("The name \"%s%s\" is too long for a table.", copy->table_name, suffix),
+			"Give it a shorter alias.");
 	for (int i = 0; i < copy->ncolumns; i++)
 		if (strlen(utf8_copy(copy->columns[i].name)) >= NAMEDATALEN)
-			return problem_create(true, psprintf("The name \"%s\" is too long for a column.", copy->columns[i].name),
-								  "Shorten it, or the option that it comes from.");
-	return copy->ncolumns > 0 ? NULL : problem_create(true, "None of its columns is sent.", "Send at least one.");
+			return problem_create(
+				true, psprintf("The name \"%s\" is too long for a column.", copy->columns[i].name),
+				"Shorten it, or the option that it comes from.");
+	return copy->ncolumns > 0
+			   ? NULL
+			   : problem_create(true, "None of its columns is sent.", "Send at least one.");
 }
 
 /* For a plan that has its projections. Finds the columns that place a row. */
@@ -80,19 +90,23 @@ Problem *
 landing_examine(TablePlan *plan)
 {
 	const Options *options = plan->options;
-	Problem *problem = names_problem(projection_shape(plan->current.projection),
-									 options->soft_partition_column ? LONGEST_PARTITION_SUFFIX : "");
+	Problem *problem =
+		names_problem(projection_shape(plan->current.projection),
+					  options->soft_partition_column ? LONGEST_PARTITION_SUFFIX : "");
 	ListCell *cell;
 
 	if (options->format == FORMAT_OUTBOX)
-		return problem_create(true, "An outbox makes messages, and the destination has tables.", "Reset the option format.");
+		return problem_create(true, "An outbox makes messages, and the destination has tables.",
+							  "Reset the option format.");
 	if (!problem && options->history)
 		problem = names_problem(projection_shape(plan->history.projection), "");
 	if (!problem && options->soft_partition_column)
-		problem = place_by(plan, options->soft_partition_column, "soft_partition_column", can_split, "a date or a timestamp");
+		problem = place_by(plan, options->soft_partition_column, "soft_partition_column", can_split,
+						   "a date or a timestamp");
 	foreach (cell, options->merge_predicates)
 		if (!problem)
-			problem = place_by(plan, lfirst(cell), "merge_predicates", can_prune, "a NOT NULL number, time, string or UUID");
+			problem = place_by(plan, lfirst(cell), "merge_predicates", can_prune,
+							   "a NOT NULL number, time, string or UUID");
 	return problem;
 }
 
@@ -106,8 +120,10 @@ landing_keyless_problem(const TablePlan *plan)
 		encrypts |= plan->verdicts[i].rule == RULE_ENCRYPT;
 	if (plan->shape->nkeys > 0 || !(encrypts || plan->options->soft_delete))
 		return NULL;
-	return problem_create(false,
-		psprintf("It has no key, and with %s its values do not find a row in the copy.", encrypts ? "an encrypted column" : "soft deletes"),
+	return problem_create(
+		false,
+		psprintf("It has no key, and with %s its values do not find a row in the copy.",
+				 encrypts ? "an encrypted column" : "soft deletes"),
 		"Give it a key, or set its option skip to 'update,delete'.");
 }
 
@@ -127,11 +143,14 @@ is_captured_here(const Pipeline *pipeline, const char *schema_name, const char *
 Writer *
 landing_writer(const TablePlan *plan, bool for_history)
 {
-	const Shape *shape = projection_shape(for_history ? plan->history.projection : plan->current.projection);
-	Copy copy = {landing_name(shape->schema_name, plan->shape->table_name, plan->options, for_history),
-				 schema_of_copy(shape->schema_name, plan->options), false};
+	const Shape *shape =
+		projection_shape(for_history ? plan->history.projection : plan->current.projection);
+	Copy copy = {
+		landing_name(shape->schema_name, plan->shape->table_name, plan->options, for_history),
+		schema_of_copy(shape->schema_name, plan->options), false};
 
-	copy.is_captured_here = copy.schema_name && is_captured_here(plan->pipeline, copy.schema_name, shape->table_name);
+	copy.is_captured_here =
+		copy.schema_name && is_captured_here(plan->pipeline, copy.schema_name, shape->table_name);
 	return table_rows_create(shape, plan->options, copy);
 }
 
@@ -142,8 +161,8 @@ hold(const TablePlan *plan, const Change *change, ChangeOp op, const Row *row, c
 
 	if (op == OP_INSERT && change->op == OP_UPDATE)
 		held.part = PART_NEW_KEY;
-	*(op == OP_DELETE ? &held.before : &held.after) =
-		projection_apply(plan->current.projection, row, change, outlet->source, change->op == OP_DELETE);
+	*(op == OP_DELETE ? &held.before : &held.after) = projection_apply(
+		plan->current.projection, row, change, outlet->source, change->op == OP_DELETE);
 	compactor_add(outlet->compactor, plan->current.writer, &held, outlet->source->transaction);
 }
 

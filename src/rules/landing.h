@@ -9,6 +9,7 @@ extern char *landing_name(const char *schema_name, const char *table_name, const
 extern Problem *landing_examine(TablePlan *plan);
 extern Problem *landing_keyless_problem(const TablePlan *plan);
 extern Writer *landing_writer(const TablePlan *plan, bool for_history);
-extern void landing_publish(const TablePlan *plan, const Change *change, bool moves, const Outlet *outlet);
+extern void landing_publish(const TablePlan *plan, const Change *change, bool moves,
+							const Outlet *outlet);
 
 #endif

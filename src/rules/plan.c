@@ -94,15 +94,15 @@ old_values_problem(const TablePlan *plan)
 {
 	const Shape *shape = plan->shape;
 	const Options *options = plan->options;
-bool flags_whole_row = options->soft_delete && !options_land_in_tables(options);
-Problem *problem;
+	bool flags_whole_row = options->soft_delete && !options_land_in_tables(options);
+	Problem *problem;
 
-if (!shape->has_rows || (plan_ignores(options, OP_UPDATE) && plan_ignores(options, OP_DELETE)))
+	if (!shape->has_rows || (plan_ignores(options, OP_UPDATE) && plan_ignores(options, OP_DELETE)))
 		return NULL;
 	problem = shape_identity_problem(shape);
 	if (!problem && options_land_in_tables(options))
-problem = landing_keyless_problem(plan);
-else if (!problem && options->format == FORMAT_FLAT && shape->nkeys == 0)
+		problem = landing_keyless_problem(plan);
+	else if (!problem && options->format == FORMAT_FLAT && shape->nkeys == 0)
 		problem = problem_create(
 			false,
 			"It has no key, so in the flat format nothing says which row an update or a delete is about.",
@@ -111,14 +111,21 @@ else if (!problem && options->format == FORMAT_FLAT && shape->nkeys == 0)
 		return problem;
 
 	for (int i = 0; i < shape->ncolumns; i++)
-{
-const char *user = plan->filter && bms_is_member(i, row_filter_columns(plan->filter)) ? "row_filter" : bms_is_member(i, plan->placing) ? "soft partition or merge predicate" : NULL;
+	{
+		const char *user = plan->filter && bms_is_member(i, row_filter_columns(plan->filter))
+							   ? "row_filter"
+						   : bms_is_member(i, plan->placing) ? "soft partition or merge predicate"
+															 : NULL;
 
-if (user && !shape->columns[i].in_identity)
-return needs_full_identity(shape, psprintf("Its %s needs the old value of column \"%s\", which is not in the replica identity.", user, shape->columns[i].name));
-}
+		if (user && !shape->columns[i].in_identity)
+			return needs_full_identity(
+				shape,
+				psprintf(
+					"Its %s needs the old value of column \"%s\", which is not in the replica identity.",
+					user, shape->columns[i].name));
+	}
 
-if (flags_whole_row)
+	if (flags_whole_row)
 		problem = needs_full_identity(
 			shape,
 			"A soft delete sends the row's values, which the WAL has only under REPLICA IDENTITY FULL.");
@@ -160,7 +167,7 @@ plan_examine(const Pipeline *pipeline, const PipelineTable *rule, Relation table
 	Shape *shape;
 
 	plan->pipeline = pipeline;
-plan->options = options;
+	plan->options = options;
 	plan->shape = shape = shape_build(table, stored, options->key_columns);
 	shape->captured_as = rule->relid;
 	plan->verdicts = column_rules_resolve(pipeline, RelationGetRelid(stored), plan->shape, options);
@@ -178,8 +185,8 @@ plan->options = options;
 	if (!problem && options->history)
 		problem = add_projection(plan, pipeline, true);
 	if (!problem && options_land_in_tables(options))
-problem = landing_examine(plan);
-if (!problem && options->format == FORMAT_OUTBOX)
+		problem = landing_examine(plan);
+	if (!problem && options->format == FORMAT_OUTBOX)
 		problem = outbox_route_problem(projection_shape(plan->current.projection), options);
 	plan->problem = problem ? problem : old_values_problem(plan);
 	return plan;
@@ -188,12 +195,16 @@ if (!problem && options->format == FORMAT_OUTBOX)
 static void
 add_writer(const TablePlan *plan, Rendition *rendition, bool for_history)
 {
-	rendition->writer = plan->makes_rows ? landing_writer(plan, for_history) : envelope_create(
-		projection_shape(rendition->projection), plan->options,
-		plan_topic(plan->shape->schema_name, plan->shape->table_name, plan->options, for_history));
+	rendition->writer =
+		plan->makes_rows
+			? landing_writer(plan, for_history)
+			: envelope_create(projection_shape(rendition->projection), plan->options,
+							  plan_topic(plan->shape->schema_name, plan->shape->table_name,
+										 plan->options, for_history));
 }
 
-/* Makes a plan ready for use. It must have no problem that stops inserts. Where rows cannot be held, as in a preview, they are shown as messages. */
+/* Makes a plan ready for use. It must have no problem that stops inserts. Where rows cannot be
+ * held, as in a preview, they are shown as messages. */
 void
 plan_complete(TablePlan *plan, bool can_hold_rows)
 {
@@ -201,7 +212,7 @@ plan_complete(TablePlan *plan, bool can_hold_rows)
 	Bitmapset *lacking;
 
 	plan->makes_rows = can_hold_rows && options_land_in_tables(plan->options);
-plan->published = projection_sources(projection, NULL);
+	plan->published = projection_sources(projection, NULL);
 	if (plan->options->format == FORMAT_OUTBOX)
 	{
 		plan->current.outbox = outbox_route_create(projection_shape(projection), plan->options);

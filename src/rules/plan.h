@@ -20,9 +20,9 @@ typedef struct Rendition
 typedef struct TablePlan
 {
 	const Pipeline *pipeline; /* or NULL */
-const Shape *shape;
-const Options *options;
-ColumnVerdict *verdicts;
+	const Shape *shape;
+	const Options *options;
+	ColumnVerdict *verdicts;
 
 	/* If this stops inserts, none of the rest is there. */
 	Problem *problem;
@@ -34,9 +34,9 @@ ColumnVerdict *verdicts;
 	/* Indexes into the shape's columns. */
 	Bitmapset *published;
 	Bitmapset *lacks_placeholder;
-Bitmapset *placing; /* beside the key, they say where in the copy a row is */
+	Bitmapset *placing; /* beside the key, they say where in the copy a row is */
 
-bool makes_rows; /* for tables, rather than messages */
+	bool makes_rows; /* for tables, rather than messages */
 } TablePlan;
 
 extern Oid plan_table_of(Oid stored, const PipelineTable *rule);

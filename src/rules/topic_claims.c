@@ -40,18 +40,20 @@ typedef struct Claim
 
 /* To Kafka, a dot is an underscore. MySQL may not tell letter case. */
 static char *
-compared_name(const char *schema_name, const char *table_name, const Options *options, bool of_history)
+compared_name(const char *schema_name, const char *table_name, const Options *options,
+			  bool of_history)
 {
-char *name;
+	char *name;
 
-if (options->destination_kind == TO_TABLES_IN_DATABASE)
-return landing_name(schema_name, asc_tolower(table_name, strlen(table_name)), options, of_history);
-if (options->destination_kind == TO_TABLES_IN_SCHEMAS)
-return landing_name(schema_name, table_name, options, of_history);
-name = plan_topic(schema_name, table_name, options, of_history);
-for (char *dot = name; (dot = strchr(dot, '.')) != NULL;)
-*dot = '_';
-return name;
+	if (options->destination_kind == TO_TABLES_IN_DATABASE)
+		return landing_name(schema_name, asc_tolower(table_name, strlen(table_name)), options,
+							of_history);
+	if (options->destination_kind == TO_TABLES_IN_SCHEMAS)
+		return landing_name(schema_name, table_name, options, of_history);
+	name = plan_topic(schema_name, table_name, options, of_history);
+	for (char *dot = name; (dot = strchr(dot, '.')) != NULL;)
+		*dot = '_';
+	return name;
 }
 
 /* Returns false if the relation is gone, is not captured, or has no topic of its own. */
@@ -68,7 +70,8 @@ describe(const Pipeline *pipeline, Oid relid, bool of_history, Claim *result)
 		return false;
 
 	*result = (Claim){.relid = relid, .found = rule.found, .of_history = of_history};
-	strlcpy(result->topic, compared_name(schema_name, table_name, rule.options, of_history), sizeof(result->topic));
+	strlcpy(result->topic, compared_name(schema_name, table_name, rule.options, of_history),
+			sizeof(result->topic));
 	return true;
 }
 
@@ -76,8 +79,8 @@ static Problem *
 claim_one(TopicClaims *claims, Oid relid, bool of_history)
 {
 	bool in_tables = options_land_in_tables(claims->pipeline->options);
-Claim mine;
-Claim theirs;
+	Claim mine;
+	Claim theirs;
 	Claim *entry;
 	bool taken;
 
@@ -96,7 +99,9 @@ Claim theirs;
 					"Its %s would collide with that of table %s.", in_tables ? "copy" : "topic",
 					quote_qualified_identifier(get_namespace_name(get_rel_namespace(theirs.relid)),
 											   get_rel_name(theirs.relid))),
-				in_tables ? "Give one of the two an alias, or another destination_schema." : "Take one of the two out of the pipeline, or rename it before it is written to.");
+				in_tables
+					? "Give one of the two an alias, or another destination_schema."
+					: "Take one of the two out of the pipeline, or rename it before it is written to.");
 		claims->any_displaced = true;
 	}
 	*entry = mine;

@@ -31,8 +31,10 @@ is_on_this_machine(const char *name)
 {
 	struct in_addr address;
 
-	return *name == '\0' || *name == '/' || strcmp(name, "localhost") == 0 || strcmp(name, "::1") == 0 ||
-		   (inet_pton(AF_INET, name, &address) == 1 && ntohl(address.s_addr) >> IN_CLASSA_NSHIFT == IN_LOOPBACKNET);
+	return *name == '\0' || *name == '/' || strcmp(name, "localhost") == 0 ||
+		   strcmp(name, "::1") == 0 ||
+		   (inet_pton(AF_INET, name, &address) == 1 &&
+			ntohl(address.s_addr) >> IN_CLASSA_NSHIFT == IN_LOOPBACKNET);
 }
 
 /* Unless the URL says otherwise, nothing leaves this machine but to a host that proves its name. */
@@ -44,11 +46,15 @@ login_tls(void)
 	Host host;
 
 	if (mode)
-		return strcmp(mode, "disable") == 0 ? TLS_OFF : strcmp(mode, "require") == 0 ? TLS_UNVERIFIED : TLS_VERIFIED;
+		return strcmp(mode, "disable") == 0	  ? TLS_OFF
+			   : strcmp(mode, "require") == 0 ? TLS_UNVERIFIED
+											  : TLS_VERIFIED;
 	while (login_next_host(&cursor, &host))
 		if (!is_on_this_machine(host.name))
 			return TLS_VERIFIED;
-	return shipper_setting("destination.ca.pem") || shipper_setting("destination.certificate.pem") ? TLS_VERIFIED : TLS_OFF;
+	return shipper_setting("destination.ca.pem") || shipper_setting("destination.certificate.pem")
+			   ? TLS_VERIFIED
+			   : TLS_OFF;
 }
 
 const char *
@@ -60,8 +66,10 @@ login_file(const char *setting)
 	if (contents == NULL)
 		return NULL;
 	file = memfd_create(setting, 0);
-	if (file < 0 || fchmod(file, S_IRUSR) != 0 || write(file, contents, strlen(contents)) != (ssize_t) strlen(contents))
-		shipper_fail((Failure){0}, shipper_format("the shipper could not keep %s in memory: %m", setting));
+	if (file < 0 || fchmod(file, S_IRUSR) != 0 ||
+		write(file, contents, strlen(contents)) != (ssize_t) strlen(contents))
+		shipper_fail((Failure){0},
+					 shipper_format("the shipper could not keep %s in memory: %m", setting));
 	return scratch_format("/proc/self/fd/%d", file);
 }
 

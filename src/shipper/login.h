@@ -5,7 +5,8 @@
 #include <stdbool.h>
 
 #define CONNECT_SECONDS 10
-#define LOGIN_HINT "See that the destination is running and within this server's reach, and to the URL's user and sslmode and the secret destination.password."
+#define LOGIN_HINT                                                                                 \
+	"See that the destination is running and within this server's reach, and to the URL's user and sslmode and the secret destination.password."
 
 typedef enum Tls
 {

@@ -87,9 +87,9 @@ reply_send(Reply *reply)
 {
 	static pthread_mutex_t turn = PTHREAD_MUTEX_INITIALIZER;
 
-pthread_mutex_lock(&turn);
-transfer(reply, sizeof(FrameHeader) + reply->header.length, true);
-pthread_mutex_unlock(&turn);
+	pthread_mutex_lock(&turn);
+	transfer(reply, sizeof(FrameHeader) + reply->header.length, true);
+	pthread_mutex_unlock(&turn);
 }
 
 static void
@@ -151,28 +151,31 @@ shipper_fail(Failure failure, const char *message)
 Failure
 shipper_blame(const Batch *batch, const Message *message, const char *hint)
 {
-const Span spans[] = {message->topic, message->key.prefix, message->key.body};
-Failure failure = {true, hint, frame_find_pair(batch->data + message->headers.offset, message->headers.length, EVENT_ID_HEADER), PRINT_START, message_size(message)};
+	const Span spans[] = {message->topic, message->key.prefix, message->key.body};
+	Failure failure = {true, hint,
+					   frame_find_pair(batch->data + message->headers.offset,
+									   message->headers.length, EVENT_ID_HEADER),
+					   PRINT_START, message_size(message)};
 
-for (int i = 0; i < (message->key.present ? 3 : 1); i++)
-failure.print = print_add(failure.print, batch->data + spans[i].offset, spans[i].length);
-return failure;
+	for (int i = 0; i < (message->key.present ? 3 : 1); i++)
+		failure.print = print_add(failure.print, batch->data + spans[i].offset, spans[i].length);
+	return failure;
 }
 
 void
 shipper_lacks(const char *captured_as, bool backfills)
 {
-Reply reply = {.header.type = FRAME_LACKS};
+	Reply reply = {.header.type = FRAME_LACKS};
 
-reply_add_pair(&reply, "captured_as", captured_as);
-reply_add_pair(&reply, "backfills", backfills ? "on" : NULL);
-reply_send(&reply);
+	reply_add_pair(&reply, "captured_as", captured_as);
+	reply_add_pair(&reply, "backfills", backfills ? "on" : NULL);
+	reply_send(&reply);
 }
 
 const char *
 shipper_setting(const char *name)
 {
-return frame_find_pair(settings.pairs, settings.length, name);
+	return frame_find_pair(settings.pairs, settings.length, name);
 }
 
 void
@@ -320,9 +323,9 @@ take_batch(char *payload, size_t length, void *allocated)
 		destination_commit(checkpoint_format(&trailer.checkpoint));
 	else if (trailer.ending == BATCH_ABORTS)
 		destination_abort();
-else if (trailer.ending == BATCH_STEPS)
-destination_step();
-batch->pending--;
+	else if (trailer.ending == BATCH_STEPS)
+		destination_step();
+	batch->pending--;
 }
 
 void
@@ -425,15 +428,15 @@ main(void)
 	closefrom(RING_DESCRIPTOR + 1);
 
 	/* The server's environment and files hold its own credentials, which are not a pipeline's. */
-for (char **entry = environ; *entry;)
-if (strncmp(*entry, "PG", 2) == 0 || strncmp(*entry, "MYSQL_", 6) == 0)
-unsetenv(shipper_format("%.*s", (int) strcspn(*entry, "="), *entry));
-else
-entry++;
-setenv("HOME", "/nonexistent", true);
-signal(SIGPIPE, SIG_IGN);
+	for (char **entry = environ; *entry;)
+		if (strncmp(*entry, "PG", 2) == 0 || strncmp(*entry, "MYSQL_", 6) == 0)
+			unsetenv(shipper_format("%.*s", (int) strcspn(*entry, "="), *entry));
+		else
+			entry++;
+	setenv("HOME", "/nonexistent", true);
+	signal(SIGPIPE, SIG_IGN);
 
-/* Batches come and go all the time; each trip to the kernel would cost its page faults. */
+	/* Batches come and go all the time; each trip to the kernel would cost its page faults. */
 	mallopt(M_MMAP_THRESHOLD, KEPT_HEAP_BYTES / 4);
 	mallopt(M_TRIM_THRESHOLD, KEPT_HEAP_BYTES);
 

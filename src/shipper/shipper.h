@@ -60,7 +60,8 @@ extern void destination_send(Batch *batch);
 
 /*
  * For one that has transactions. The first voids what an earlier shipper has not committed, shuts
- * that one out, and returns the text of the last checkpoint, or NULL. All may wait. One that has no use for some leaves them out.
+ * that one out, and returns the text of the last checkpoint, or NULL. All may wait. One that has no
+ * use for some leaves them out.
  */
 extern const char *destination_take_over(void) __attribute__((weak));
 extern void destination_commit(const char *checkpoint) __attribute__((weak));

@@ -18,7 +18,8 @@ extern void text_put(Text *text, const void *bytes, size_t size);
 extern void text_add(Text *text, const char *format, ...) __attribute__((format(printf, 2, 3)));
 
 /* The same, after the separator unless it is the first. */
-extern void text_list(Text *text, const char *separator, const char *format, ...) __attribute__((format(printf, 3, 4)));
+extern void text_list(Text *text, const char *separator, const char *format, ...)
+	__attribute__((format(printf, 3, 4)));
 
 /* Doubles the quote within. */
 extern void text_quote(Text *text, char quote, const char *bytes, size_t size);

@@ -83,10 +83,10 @@ typedef struct Change
 	bool evades_backfill;
 
 	/* Compaction had an earlier change of its key. */
-bool replaces;
+	bool replaces;
 
-XLogRecPtr lsn;
-uint64 address; /* of a row that was read: tells it from most others */
+	XLogRecPtr lsn;
+	uint64 address; /* of a row that was read: tells it from most others */
 	uint64 ordinal; /* within the transaction, from 1, counted before any filter */
 	EventPart part;
 } Change;

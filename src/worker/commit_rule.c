@@ -38,7 +38,8 @@ commit_rule_is_open(const CommitRule *rule)
 bool
 commit_rule_is_overdue(const CommitRule *rule, bool between_transactions)
 {
-	return !rule->on_request && rule->open_ms >= (between_transactions ? COMMIT_AFTER_MS : SPLIT_AFTER_MS);
+	return !rule->on_request &&
+		   rule->open_ms >= (between_transactions ? COMMIT_AFTER_MS : SPLIT_AFTER_MS);
 }
 
 /* Is it to end with this checkpoint? */

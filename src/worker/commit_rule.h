@@ -8,8 +8,8 @@
 
 typedef struct CommitRule
 {
-	bool on_request; /* it ends only with a flush */
-bool in_a_hurry;	   /* the worker has nothing else to do */
+	bool on_request;	   /* it ends only with a flush */
+	bool in_a_hurry;	   /* the worker has nothing else to do */
 	int commits_in_flight; /* sent, and not yet acknowledged */
 
 	/* The rest is private. */

@@ -1,8 +1,8 @@
 /*
  * When a worker lets go of the rows that compaction holds.
  *
- * For a destination with tables, all rows are held, and each flush is a transaction there, or a step
- * toward one. So it waits for the source's commit, unless that would take too much memory.
+ * For a destination with tables, all rows are held, and each flush is a transaction there, or a
+ * step toward one. So it waits for the source's commit, unless that would take too much memory.
  */
 #include "postgres.h"
 
@@ -100,7 +100,9 @@ long
 flushes_if_due(TimestampTz now)
 {
 	long of_rows = held->rows > 0 ? remaining(now, held->since, options->flush_interval) : LONG_MAX;
-	long of_steps = steps > 0 ? remaining(now, steps_since, (int64) options->merge_steps * options->flush_interval) : LONG_MAX;
+	long of_steps = steps > 0 ? remaining(now, steps_since,
+										  (int64) options->merge_steps * options->flush_interval)
+							  : LONG_MAX;
 
 	if (of_rows > 0 && of_steps > 0 && !(held->rows > 0 && outbox_wants_held_rows(true)))
 		return Min(of_rows, of_steps);

@@ -87,5 +87,6 @@ void
 gaps_record_of_copy(Oid table, bool wants_backfill)
 {
 	if (!proc_exit_inprogress)
-		gaps_record(&(Gap){.kind = GAP_COPY_LOST, .table = table, .wants_backfill = wants_backfill});
+		gaps_record(
+			&(Gap){.kind = GAP_COPY_LOST, .table = table, .wants_backfill = wants_backfill});
 }

@@ -48,21 +48,21 @@ add_credential(StringInfo pairs, const char *name, const Secret *secret)
 static void
 add_destination(StringInfo pairs, const Pipeline *pipeline)
 {
-const Destination *destination = &pipeline->destination;
+	const Destination *destination = &pipeline->destination;
 
-pairs_add(pairs, "shipper", destination->shipper);
-pairs_add(pairs, "address", destination->address);
-if (destination->user)
-pairs_add(pairs, "user", utf8_copy(destination->user));
-if (destination->database)
-pairs_add(pairs, "database", utf8_copy(destination->database));
-if (destination->sslmode)
-pairs_add(pairs, "sslmode", destination->sslmode);
-if (pipeline->set_by_superuser)
-pairs_add(pairs, "set_by_superuser", "on");
+	pairs_add(pairs, "shipper", destination->shipper);
+	pairs_add(pairs, "address", destination->address);
+	if (destination->user)
+		pairs_add(pairs, "user", utf8_copy(destination->user));
+	if (destination->database)
+		pairs_add(pairs, "database", utf8_copy(destination->database));
+	if (destination->sslmode)
+		pairs_add(pairs, "sslmode", destination->sslmode);
+	if (pipeline->set_by_superuser)
+		pairs_add(pairs, "set_by_superuser", "on");
 
-/* By which a destination knows that it is this very database. */
-pairs_add(pairs, "source", psprintf("%lld.%u", (long long) PgStartTime, MyDatabaseId));
+	/* By which a destination knows that it is this very database. */
+	pairs_add(pairs, "source", psprintf("%lld.%u", (long long) PgStartTime, MyDatabaseId));
 }
 
 /* All that a shipper is told of its pipeline. If this changes, it takes a new shipper. */
@@ -83,11 +83,11 @@ link_hello(const Pipeline *pipeline)
 
 	/* The same in every run and after a failover, and no other pipeline's. */
 	pairs_add(pairs, "identity",
-				  psprintf("cdc_decoder.%s.%llu.%u", pipeline->name,
-						   (unsigned long long) GetSystemIdentifier(), MyDatabaseId));
-if (pipeline->options->delivery == EXACTLY_ONCE)
-pairs_add(pairs, "exactly_once", "on");
-return pairs;
+			  psprintf("cdc_decoder.%s.%llu.%u", pipeline->name,
+					   (unsigned long long) GetSystemIdentifier(), MyDatabaseId));
+	if (pipeline->options->delivery == EXACTLY_ONCE)
+		pairs_add(pairs, "exactly_once", "on");
+	return pairs;
 }
 
 /*
@@ -146,7 +146,11 @@ link_start(Link *link, const Pipeline *pipeline, int ring)
 		link->pid = 0;
 		close(sockets[0]);
 		errno = error;
-		ereport(ERROR, errcode(ERRCODE_UNDEFINED_FILE), errmsg("could not run \"%s\": %m", path), errhint("Install that program. It is built with the extension where the headers of %s are found.", pipeline->destination.library));
+		ereport(
+			ERROR, errcode(ERRCODE_UNDEFINED_FILE), errmsg("could not run \"%s\": %m", path),
+			errhint(
+				"Install that program. It is built with the extension where the headers of %s are found.",
+				pipeline->destination.library));
 	}
 	link->socket = sockets[0];
 	ReserveExternalFD();

@@ -94,7 +94,7 @@ note_of_chunk(const Job *job, const char *problem, int report_interval)
 		(long long) backfill->rows_sent, (long long) backfill->milliseconds, report_interval,
 		LSN_FORMAT_ARGS(job->chunk_lsn));
 	add_key(&json, "streamed_too", backfill->streamed_too);
-add_key(&json, "next_key", backfill->cursor.next_key);
+	add_key(&json, "next_key", backfill->cursor.next_key);
 	add_key(&json, "last_key", backfill->cursor.last_key);
 	if (problem)
 	{

@@ -64,7 +64,7 @@ static struct
 	Checkpoint in_destination;
 	bool awaits_checkpoint;
 	CommitRule commits;
-int64 unflushed_bytes;
+	int64 unflushed_bytes;
 	Tally uncommitted;
 
 	List *in_flight;
@@ -89,7 +89,7 @@ add_message(Sink *sink, const Message *message)
 	outbox.unmarked = true;
 	outbox.filling.tally.events++;
 	outbox.filling.tally.bytes += message_size(message);
-outbox.unflushed_bytes += (int64) message_size(message);
+	outbox.unflushed_bytes += (int64) message_size(message);
 }
 
 Sink *
@@ -207,8 +207,10 @@ exchange(void)
 		else if (frame.type == FRAME_TROUBLE)
 			take_trouble(&frame);
 		else if (frame.type == FRAME_LACKS)
-outbox.hooks.copy_lost((Oid) frame_number(&frame, "captured_as"), frame_find_pair(frame.payload, frame.length, "backfills") != NULL);
-else if (frame.type == FRAME_CHECKPOINT)
+			outbox.hooks.copy_lost((Oid) frame_number(&frame, "captured_as"),
+								   frame_find_pair(frame.payload, frame.length, "backfills") !=
+									   NULL);
+		else if (frame.type == FRAME_CHECKPOINT)
 		{
 			frame_copy(&frame, &outbox.in_destination, sizeof(Checkpoint));
 			outbox.awaits_checkpoint = false;
@@ -242,7 +244,7 @@ outbox_connect(RunId run, Link *link, const Pipeline *pipeline, OutboxHooks hook
 	outbox.run = run;
 	outbox.link = link;
 	outbox.hooks = hooks;
-outbox.commits.on_request = options_land_in_tables(pipeline->options);
+	outbox.commits.on_request = options_land_in_tables(pipeline->options);
 	link_start(link, pipeline, ring);
 	close(ring);
 	progress = progress_lock(run);
@@ -392,17 +394,17 @@ outbox_flush_all(void)
 int64
 outbox_unflushed_bytes(void)
 {
-return outbox.unflushed_bytes;
+	return outbox.unflushed_bytes;
 }
 
 /* For a destination with tables. No rows may be held. */
 void
 outbox_end_flush(BatchEnding ending)
 {
-outbox_flush();
-outbox.unflushed_bytes = 0;
-send_batch(ending);
-outbox_flush();
+	outbox_flush();
+	outbox.unflushed_bytes = 0;
+	send_batch(ending);
+	outbox_flush();
 }
 
 /* Returns once all is stored. Nothing can be added afterwards. */

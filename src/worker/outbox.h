@@ -12,7 +12,7 @@ typedef struct OutboxHooks
 	bool (*admits)(Sink *sink, const Message *message);
 	void (*stalled)(void);
 	void (*stored)(const Mark *mark);
-void (*copy_lost)(Oid table, bool wants_backfill);
+	void (*copy_lost)(Oid table, bool wants_backfill);
 } OutboxHooks;
 
 /* A process has one outbox. It needs the run's slot, and starts the link. */

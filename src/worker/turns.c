@@ -70,7 +70,8 @@ has_time_and_room(void)
 {
 	long remaining = TimestampDifferenceMilliseconds(GetCurrentTimestamp(), turn_ends_at);
 
-	return remaining > 0 && !flushes_is_full() && (!outbox_is_full() || outbox_flush_within(remaining));
+	return remaining > 0 && !flushes_is_full() &&
+		   (!outbox_is_full() || outbox_flush_within(remaining));
 }
 
 static bool
@@ -80,7 +81,8 @@ go_on(bool sent)
 		outbox_count_row_event();
 	if (limits_have_all_events())
 		return false;
-	return (!outbox_is_full() && !flushes_is_full() && reader.rows_left % ROWS_PER_LOOK_AT_CLOCK != 0) ||
+	return (!outbox_is_full() && !flushes_is_full() &&
+			reader.rows_left % ROWS_PER_LOOK_AT_CLOCK != 0) ||
 		   has_time_and_room();
 }
 
@@ -92,8 +94,8 @@ turns_init(LogicalDecodingContext *context, const CaptureHost *host, void (*deco
 	source_init(&source, plugin_configuration(context)->database_name);
 	reader = (Reader){
 		.context = context, .outlet = {&source, host->sink, NULL, host->guard}, .go_on = go_on};
-if (options_land_in_tables(options()))
-reader.outlet.compactor = compactor;
+	if (options_land_in_tables(options()))
+		reader.outlet.compactor = compactor;
 }
 
 uint64
@@ -239,6 +241,6 @@ turns_take(void)
 	if (notes_come_first)
 		notes_settle(run_id);
 	outbox_reach_chunks(position());
-outbox_flush();
-flushes_now();
+	outbox_flush();
+	flushes_now();
 }

@@ -35,8 +35,10 @@ const Dialect dialect = {
 	.drop_key = "DROP PRIMARY KEY",
 	.find_schema = "SELECT 1 FROM information_schema.schemata WHERE schema_name = %s",
 	.find_table = "SELECT table_type = 'VIEW' FROM information_schema.tables " OF_TABLE,
-	.list_columns = "SELECT column_name, column_type, coalesce(concat(' COLLATE ', collation_name), ''), '',"
-					" if(column_key = 'PRI', 'PRIMARY', NULL) FROM information_schema.columns " OF_TABLE " ORDER BY ordinal_position",
+	.list_columns =
+		"SELECT column_name, column_type, coalesce(concat(' COLLATE ', collation_name), ''), '',"
+		" if(column_key = 'PRI', 'PRIMARY', NULL) FROM information_schema.columns " OF_TABLE
+		" ORDER BY ordinal_position",
 };
 
 static MYSQL *session;
@@ -46,10 +48,15 @@ fail(void)
 {
 	unsigned code = mysql_errno(session);
 	bool is_denied = code == ER_DBACCESS_DENIED_ERROR || code == ER_TABLEACCESS_DENIED_ERROR ||
-					 code == ER_COLUMNACCESS_DENIED_ERROR || code == ER_SPECIFIC_ACCESS_DENIED_ERROR;
-	bool is_about_data = code == WARN_DATA_TRUNCATED || code == ER_NO_DEFAULT_FOR_FIELD || code == ER_TRUNCATED_WRONG_VALUE_FOR_FIELD || code == ER_WRONG_OBJECT;
+					 code == ER_COLUMNACCESS_DENIED_ERROR ||
+					 code == ER_SPECIFIC_ACCESS_DENIED_ERROR;
+	bool is_about_data = code == WARN_DATA_TRUNCATED || code == ER_NO_DEFAULT_FOR_FIELD ||
+						 code == ER_TRUNCATED_WRONG_VALUE_FOR_FIELD || code == ER_WRONG_OBJECT;
 
-	db_fail(is_denied ? "42501" : is_about_data ? "22000" : mysql_sqlstate(session), mysql_error(session));
+	db_fail(is_denied		? "42501"
+			: is_about_data ? "22000"
+							: mysql_sqlstate(session),
+			mysql_error(session));
 }
 
 int64_t
@@ -102,13 +109,19 @@ open_session(void)
 	mysql_options(session, MYSQL_OPT_SSL_ENFORCE, &(my_bool){tls != TLS_OFF});
 	mysql_options(session, MYSQL_OPT_SSL_VERIFY_SERVER_CERT, &(my_bool){tls == TLS_VERIFIED});
 	if (tls != TLS_OFF)
-		mysql_ssl_set(session, login_file("destination.key.pem"), login_file("destination.certificate.pem"), tls == TLS_VERIFIED ? login_authorities() : NULL, NULL, NULL);
+		mysql_ssl_set(session, login_file("destination.key.pem"),
+					  login_file("destination.certificate.pem"),
+					  tls == TLS_VERIFIED ? login_authorities() : NULL, NULL, NULL);
 
-	if (!mysql_real_connect(session, host.name, shipper_setting("user"), shipper_setting("destination.password"),
-							shipper_setting("database"), host.port, NULL, CLIENT_FOUND_ROWS))
-		shipper_fail((Failure){.hint = LOGIN_HINT}, shipper_format("cannot connect to MySQL at %s: %s", shipper_setting("address"), mysql_error(session)));
+	if (!mysql_real_connect(session, host.name, shipper_setting("user"),
+							shipper_setting("destination.password"), shipper_setting("database"),
+							host.port, NULL, CLIENT_FOUND_ROWS))
+		shipper_fail((Failure){.hint = LOGIN_HINT},
+					 shipper_format("cannot connect to MySQL at %s: %s", shipper_setting("address"),
+									mysql_error(session)));
 	if (tls != TLS_OFF && mysql_get_ssl_cipher(session) == NULL)
-		shipper_fail((Failure){.hint = LOGIN_HINT}, shipper_format("MySQL at %s has no TLS", shipper_setting("address")));
+		shipper_fail((Failure){.hint = LOGIN_HINT},
+					 shipper_format("MySQL at %s has no TLS", shipper_setting("address")));
 }
 
 int
@@ -120,19 +133,24 @@ db_connect(void)
 
 	/* Keys that differ only in letter case or in trailing spaces stay apart. */
 	collation = mariadb_connection(session) ? "utf8mb4_nopad_bin" : "utf8mb4_0900_bin";
-	(void) snprintf(table_options, sizeof(table_options), " ENGINE = InnoDB CHARACTER SET utf8mb4 COLLATE %s", collation);
-	db_execute(scratch_format("SET NAMES utf8mb4 COLLATE %s, time_zone = '+00:00', autocommit = 1, sql_mode = "
-							  "'ANSI_QUOTES,PIPES_AS_CONCAT,NO_BACKSLASH_ESCAPES,STRICT_ALL_TABLES,NO_ENGINE_SUBSTITUTION,NO_AUTO_VALUE_ON_ZERO'", collation));
+	(void) snprintf(table_options, sizeof(table_options),
+					" ENGINE = InnoDB CHARACTER SET utf8mb4 COLLATE %s", collation);
+	db_execute(scratch_format(
+		"SET NAMES utf8mb4 COLLATE %s, time_zone = '+00:00', autocommit = 1, sql_mode = "
+		"'ANSI_QUOTES,PIPES_AS_CONCAT,NO_BACKSLASH_ESCAPES,STRICT_ALL_TABLES,NO_ENGINE_SUBSTITUTION,NO_AUTO_VALUE_ON_ZERO'",
+		collation));
 	db_execute("SET SESSION TRANSACTION ISOLATION LEVEL READ COMMITTED");
-	max_statement_bytes = strtoul(rows_get(db_query("SELECT @@max_allowed_packet"), 0, 0), NULL, 10);
+	max_statement_bytes =
+		strtoul(rows_get(db_query("SELECT @@max_allowed_packet"), 0, 0), NULL, 10);
 	return (int) mysql_get_socket(session);
 }
 
 const char *
 db_describe_login(void)
 {
-	return scratch_format("%s TLS, as %s; its version is %s", mysql_get_ssl_cipher(session) ? "over" : "without",
-						  rows_get(db_query("SELECT current_user()"), 0, 0), mysql_get_server_info(session));
+	return scratch_format(
+		"%s TLS, as %s; its version is %s", mysql_get_ssl_cipher(session) ? "over" : "without",
+		rows_get(db_query("SELECT current_user()"), 0, 0), mysql_get_server_info(session));
 }
 
 bool
@@ -146,8 +164,11 @@ db_check(void)
 {
 	const char *setting = rows_get(db_query("SELECT @@innodb_flush_log_at_trx_commit"), 0, 0);
 
-	shipper_report("durability", scratch_format("innodb_flush_log_at_trx_commit is %s", setting),
-				   *setting == '0' || *setting == '2' ? "Set it to 1, or a crash of the destination loses rows that the slot has passed." : NULL);
+	shipper_report(
+		"durability", scratch_format("innodb_flush_log_at_trx_commit is %s", setting),
+		*setting == '0' || *setting == '2'
+			? "Set it to 1, or a crash of the destination loses rows that the slot has passed."
+			: NULL);
 }
 
 /* Even strict mode only warns when it rounds a number or cuts spaces off. */
@@ -195,7 +216,8 @@ db_load(Load *load, bool may_conflict)
 			statement.length -= start - opening;
 		}
 	}
-	sent = sent && (statement.length == opening || send_rows(statement.data, statement.length - 1, may_conflict));
+	sent = sent && (statement.length == opening ||
+					send_rows(statement.data, statement.length - 1, may_conflict));
 	free(statement.data);
 	return sent;
 }

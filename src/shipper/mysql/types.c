@@ -29,7 +29,8 @@ typedef enum Form
 typedef struct Mapping
 {
 	const char *source; /* without a modifier */
-	const char *type;	/* NULL for a string or bytes, whose type depends on its length and its place */
+	const char
+		*type; /* NULL for a string or bytes, whose type depends on its length and its place */
 	int form;
 	long length;
 } Mapping;
@@ -64,9 +65,12 @@ map(const char *source)
 	for (size_t i = 0; i < sizeof(mappings) / sizeof(mappings[0]); i++)
 		if (strcmp(mappings[i].source, name) == 0)
 			return mappings[i];
-	if (strcmp(name, "numeric") == 0 && size > 0 && size <= MAX_PRECISION && scale >= 0 && scale <= MIN(size, MAX_SCALE))
+	if (strcmp(name, "numeric") == 0 && size > 0 && size <= MAX_PRECISION && scale >= 0 &&
+		scale <= MIN(size, MAX_SCALE))
 		return (Mapping){name, scratch_format("decimal(%ld,%ld)", size, scale), FORM_NUMBER, 0};
-	return (Mapping){name, NULL, FORM_TEXT, strcmp(name, "character varying") == 0 || strcmp(name, "character") == 0 ? size : 0};
+	return (Mapping){name, NULL, FORM_TEXT,
+					 strcmp(name, "character varying") == 0 || strcmp(name, "character") == 0 ? size
+																							  : 0};
 }
 
 int
@@ -88,7 +92,8 @@ room_in_key(const Description *description, int column)
 		Mapping mapping = map(description->columns[description->joined[k]].type);
 
 		is_joined |= description->joined[k] == column;
-		if (mapping.type || (mapping.length > 0 && mapping.length <= KEY_CHARACTERS / description->njoined))
+		if (mapping.type ||
+			(mapping.length > 0 && mapping.length <= KEY_CHARACTERS / description->njoined))
 			room -= mapping.type ? OTHER_KEY_CHARACTERS : mapping.length;
 		else
 			sharing++;
@@ -101,13 +106,16 @@ db_type(const Description *description, int column)
 {
 	Mapping mapping = map(description->columns[column].type);
 	long room = mapping.type ? 0 : room_in_key(description, column);
-	bool is_short = mapping.length > 0 && (room > 0 ? mapping.length <= MAX(room, KEY_CHARACTERS / description->njoined) : mapping.length <= MAX_VARCHAR);
+	bool is_short = mapping.length > 0 &&
+					(room > 0 ? mapping.length <= MAX(room, KEY_CHARACTERS / description->njoined)
+							  : mapping.length <= MAX_VARCHAR);
 
 	if (mapping.type)
 		return mapping.type;
 	if (mapping.form == FORM_BYTES)
 		return room > 0 ? scratch_format("varbinary(%ld)", room) : "longblob";
-	return is_short || room > 0 ? scratch_format("varchar(%ld)", is_short ? mapping.length : room) : dialect.text_type;
+	return is_short || room > 0 ? scratch_format("varchar(%ld)", is_short ? mapping.length : room)
+								: dialect.text_type;
 }
 
 void
@@ -148,12 +156,16 @@ db_refusal(const Description *description, const Value *values, size_t size)
 		const Column *column = &description->columns[i];
 
 		if (values[i].length > 0 && !fits(column->form, values[i]))
-			return shipper_format("MySQL has no such value as %.*s, for column \"%s\" of table %s", (int) values[i].length, values[i].bytes, column->name, description->name);
+			return shipper_format("MySQL has no such value as %.*s, for column \"%s\" of table %s",
+								  (int) values[i].length, values[i].bytes, column->name,
+								  description->name);
 		for (int at = 0; is_large && at < values[i].length; at++)
 			size += values[i].bytes[at] == '\'';
 		size += STATEMENT_BYTES_PER_COLUMN;
 	}
 	if (size >= max_statement_bytes)
-		return shipper_format("a row of table %s is larger than the destination's max_allowed_packet, which can be raised", description->name);
+		return shipper_format(
+			"a row of table %s is larger than the destination's max_allowed_packet, which can be raised",
+			description->name);
 	return NULL;
 }

@@ -35,7 +35,8 @@ client_require(natsStatus status, const char *doing)
 	if (connection)
 		natsConnection_GetLastError(connection, &complaint);
 	shipper_fail((Failure){.hint = connection ? NULL : LOGIN_HINT},
-				 shipper_format("cannot %s NATS at %s: %s", doing, shipper_setting("address"), complaint && *complaint ? complaint : reason_for(status)));
+				 shipper_format("cannot %s NATS at %s: %s", doing, shipper_setting("address"),
+								complaint && *complaint ? complaint : reason_for(status)));
 }
 
 static void
@@ -74,9 +75,12 @@ configure_login(natsOptions *options)
 	if (tls == TLS_OFF)
 		return;
 	configure(natsOptions_SetSecure(options, true));
-	configure(tls == TLS_VERIFIED ? natsOptions_LoadCATrustedCertificates(options, login_authorities()) : natsOptions_SkipServerVerification(options, true));
+	configure(tls == TLS_VERIFIED
+				  ? natsOptions_LoadCATrustedCertificates(options, login_authorities())
+				  : natsOptions_SkipServerVerification(options, true));
 	if (certificate)
-		configure(natsOptions_LoadCertificatesChain(options, certificate, login_file("destination.key.pem")));
+		configure(natsOptions_LoadCertificatesChain(options, certificate,
+													login_file("destination.key.pem")));
 }
 
 /* Host by host, since the name that a certificate must have is one for all. */
@@ -91,7 +95,9 @@ connect_to_any(natsOptions *options)
 	{
 		bool is_ipv6 = strchr(host.name, ':') != NULL;
 
-		configure(natsOptions_SetURL(options, scratch_format("nats://%s%s%s:%d", is_ipv6 ? "[" : "", host.name, is_ipv6 ? "]" : "", host.port)));
+		configure(
+			natsOptions_SetURL(options, scratch_format("nats://%s%s%s:%d", is_ipv6 ? "[" : "",
+													   host.name, is_ipv6 ? "]" : "", host.port)));
 		if (login_tls() == TLS_VERIFIED)
 			configure(natsOptions_SetExpectedHostname(options, host.name));
 		status = natsConnection_Connect(&connection, options);
@@ -109,7 +115,8 @@ client_open(jsPubAckErrHandler on_error)
 	if (pipe(closed_pipe) != 0)
 		shipper_fail((Failure){0}, "the shipper has no more file descriptors");
 	configure(natsOptions_Create(&options));
-	configure(natsOptions_SetName(options, scratch_format("cdc_decoder %s", shipper_setting("pipeline"))));
+	configure(natsOptions_SetName(options,
+								  scratch_format("cdc_decoder %s", shipper_setting("pipeline"))));
 	configure(natsOptions_SetTimeout(options, CONNECT_SECONDS * 1000 / 2));
 	configure(natsOptions_SetAllowReconnect(options, false));
 	configure(natsOptions_SetPingInterval(options, PING_MS));
@@ -132,8 +139,15 @@ destination_check(Settings topics)
 	jsAccountInfo *account = NULL;
 	natsStatus status = js_GetAccountInfo(&account, jetstream, NULL, NULL);
 
-	shipper_report("destination", scratch_format("NATS answers %s TLS, and takes messages of up to %lld bytes", login_tls() == TLS_OFF ? "without" : "over", (long long) natsConnection_GetMaxPayload(connection)), NULL);
-	shipper_report("JetStream", account ? scratch_format("has %lld streams", (long long) account->Streams) : reason_for(status),
-				   account ? NULL : "Start nats-server with --jetstream, and enable that for the account.");
+	shipper_report("destination",
+				   scratch_format("NATS answers %s TLS, and takes messages of up to %lld bytes",
+								  login_tls() == TLS_OFF ? "without" : "over",
+								  (long long) natsConnection_GetMaxPayload(connection)),
+				   NULL);
+	shipper_report(
+		"JetStream",
+		account ? scratch_format("has %lld streams", (long long) account->Streams)
+				: reason_for(status),
+		account ? NULL : "Start nats-server with --jetstream, and enable that for the account.");
 	jsAccountInfo_Destroy(account);
 }

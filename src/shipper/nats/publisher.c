@@ -35,7 +35,9 @@ on_error(jsCtx *from, jsPubAckErr *error, void *unused)
 {
 	pthread_mutex_lock(&refusal_lock);
 	if (refusal[0] == '\0')
-		(void) snprintf(refusal, sizeof(refusal), "NATS did not store a message for subject \"%s\": %s", natsMsg_GetSubject(error->Msg),
+		(void) snprintf(refusal, sizeof(refusal),
+						"NATS did not store a message for subject \"%s\": %s",
+						natsMsg_GetSubject(error->Msg),
 						error->ErrText ? error->ErrText : natsStatus_GetText(error->Err));
 	pthread_mutex_unlock(&refusal_lock);
 }
@@ -85,10 +87,12 @@ static void
 make_room(const Batch *batch, const Message *message)
 {
 	bool is_ordered = message->key.present || message->routing == ROUTE_TO_FIRST;
-	uint64_t print = print_add(print_add(PRINT_START, batch->data + message->topic.offset, message->topic.length),
-							   batch->data + message->key.body.offset, message->key.body.length);
+	uint64_t print = print_add(
+		print_add(PRINT_START, batch->data + message->topic.offset, message->topic.length),
+		batch->data + message->key.body.offset, message->key.body.length);
 
-	if (window.messages < WINDOW_MESSAGES && window.bytes < WINDOW_BYTES && message->routing != ROUTE_TO_ALL && (!is_ordered || enter_key(print)))
+	if (window.messages < WINDOW_MESSAGES && window.bytes < WINDOW_BYTES &&
+		message->routing != ROUTE_TO_ALL && (!is_ordered || enter_key(print)))
 		return;
 	settle();
 	enter_key(print);
@@ -138,13 +142,20 @@ publish(const Batch *batch, const Message *message, const Subject *subject)
 	size_t size = message->value.present ? message_part_length(&message->value) : 0;
 	natsMsg *published;
 
-	client_require(natsMsg_Create(&published, subject->name, NULL, batch_join(batch, &message->value, &value), (int) size), "make a message for");
+	client_require(natsMsg_Create(&published, subject->name, NULL,
+								  batch_join(batch, &message->value, &value), (int) size),
+				   "make a message for");
 	size += add_headers(published, batch, message);
 	if (size > subject->max_bytes)
 	{
 		settle();
-		shipper_fail(shipper_blame(batch, message, "Raise the server's max_payload and the stream's max_msg_size, or compress the large column."),
-					 shipper_format("a message for subject \"%s\" is larger than the %zu bytes that NATS takes", subject->name, subject->max_bytes));
+		shipper_fail(
+			shipper_blame(
+				batch, message,
+				"Raise the server's max_payload and the stream's max_msg_size, or compress the large column."),
+			shipper_format(
+				"a message for subject \"%s\" is larger than the %zu bytes that NATS takes",
+				subject->name, subject->max_bytes));
 	}
 
 	make_room(batch, message);
@@ -161,10 +172,12 @@ destination_send(Batch *batch)
 	const Subject *subject = NULL;
 
 	begin_work();
-	for (const Message *message = batch->messages; message < batch->messages + batch->nmessages; message++)
+	for (const Message *message = batch->messages; message < batch->messages + batch->nmessages;
+		 message++)
 	{
 		if (subject == NULL || message->topic.offset != message[-1].topic.offset)
-			subject = subject_open(scratch_format("%.*s", (int) message->topic.length, batch->data + message->topic.offset));
+			subject = subject_open(scratch_format("%.*s", (int) message->topic.length,
+												  batch->data + message->topic.offset));
 		publish(batch, message, subject);
 	}
 	batch->pending++;
@@ -197,8 +210,12 @@ int
 destination_open(Settings settings, Abilities *abilities)
 {
 	if (shipper_setting("exactly_once"))
-		shipper_fail((Failure){.lasting = true, .hint = "Reset the option delivery. A stream drops repeats by itself, within its duplicate window."},
-					 "NATS has no transactions for exactly-once delivery");
+		shipper_fail(
+			(Failure){
+				.lasting = true,
+				.hint =
+					"Reset the option delivery. A stream drops repeats by itself, within its duplicate window."},
+			"NATS has no transactions for exactly-once delivery");
 	*abilities = (Abilities){FRAME_MAX_LENGTH, false};
 	return client_open(on_error);
 }

@@ -57,7 +57,8 @@ create_stream(const char *subject)
 	config.SubjectsLen = 2;
 	config.Storage = js_FileStorage;
 	config.Replicas = replicas ? strtol(replicas, NULL, 10) : 1;
-	client_require(js_AddStream(NULL, jetstream, &config, NULL, NULL), scratch_format("create stream \"%s\" for subject \"%s\" in", name, subject));
+	client_require(js_AddStream(NULL, jetstream, &config, NULL, NULL),
+				   scratch_format("create stream \"%s\" for subject \"%s\" in", name, subject));
 	return name;
 }
 
@@ -73,12 +74,15 @@ subject_open(const char *topic)
 	if (found)
 		return *found;
 	subject = shipper_alloc(sizeof(Subject));
-	*subject = (Subject){text_copy(topic), name_of(topic), natsConnection_GetMaxPayload(connection)};
+	*subject =
+		(Subject){text_copy(topic), name_of(topic), natsConnection_GetMaxPayload(connection)};
 	if (tsearch(subject, &known, compare_subjects) == NULL)
 		shipper_fail((Failure){0}, "the shipper is out of memory");
 
 	stream = find_stream(subject->name);
-	client_require(js_GetStreamInfo(&info, jetstream, stream ? stream : create_stream(subject->name), NULL, NULL), "describe a stream in");
+	client_require(js_GetStreamInfo(&info, jetstream,
+									stream ? stream : create_stream(subject->name), NULL, NULL),
+				   "describe a stream in");
 	if (info->Config->MaxMsgSize > 0)
 		subject->max_bytes = MIN(subject->max_bytes, (size_t) info->Config->MaxMsgSize);
 	jsStreamInfo_Destroy(info);

@@ -39,8 +39,10 @@ number_in_source(const Field *field, const Description *description)
 {
 	size_t length = strlen(description->source);
 
-	return field->origin && strncmp(field->origin, description->source, length) == 0 && field->origin[length] == '_'
-			   ? strtol(field->origin + length + 1, NULL, 10) : 0;
+	return field->origin && strncmp(field->origin, description->source, length) == 0 &&
+				   field->origin[length] == '_'
+			   ? strtol(field->origin + length + 1, NULL, 10)
+			   : 0;
 }
 
 /* Added columns go by their names. So do all once another table has taken the source's place. */
@@ -79,12 +81,15 @@ note_incomplete(Target *target)
 void
 columns_read(Target *target)
 {
-	Rows present = sql_query(dialect.list_columns, LITERAL(target->table->schema), LITERAL(target->name));
-	Rows known = sql_query("SELECT column_name, origin, missing_since FROM %s WHERE %s", sql_own("columns"), state_of(target));
+	Rows present =
+		sql_query(dialect.list_columns, LITERAL(target->table->schema), LITERAL(target->name));
+	Rows known = sql_query("SELECT column_name, origin, missing_since FROM %s WHERE %s",
+						   sql_own("columns"), state_of(target));
 
 	for (Field *field = target->fields; field < target->fields + target->nfields; field++)
 	{
-		char *texts[] = {field->name, field->type, field->attributes, field->operator_prefix, field->key_name, field->origin};
+		char *texts[] = {field->name,	  field->type,	field->attributes, field->operator_prefix,
+						 field->key_name, field->origin};
 
 		for (size_t i = 0; i < sizeof(texts) / sizeof(texts[0]); i++)
 			free(texts[i]);
@@ -94,9 +99,13 @@ columns_read(Target *target)
 	target->fields = shipper_alloc(present.count * sizeof(Field));
 	target->version++;
 	for (int i = 0; i < present.count; i++)
-		target->fields[i] = (Field){text_copy(rows_get(present, i, 0)), text_copy(rows_get(present, i, 1)),
-									text_copy(rows_get(present, i, 2)), text_copy(rows_get(present, i, 3)),
-									text_copy(rows_get(present, i, 4)), NULL, 0};
+		target->fields[i] = (Field){text_copy(rows_get(present, i, 0)),
+									text_copy(rows_get(present, i, 1)),
+									text_copy(rows_get(present, i, 2)),
+									text_copy(rows_get(present, i, 3)),
+									text_copy(rows_get(present, i, 4)),
+									NULL,
+									0};
 
 	for (int i = 0; i < known.count; i++)
 	{
@@ -121,14 +130,18 @@ record(const Target *target, const char *const *names)
 
 	for (int i = 0; i < target->nfields; i++)
 		if (target->fields[i].origin)
-			text_list(&rows, ", ", "(%s, %s, %s, %s, %lld)", LITERAL(target->table->schema), LITERAL(target->name),
-					  LITERAL(names ? names[i] : target->fields[i].name), LITERAL(target->fields[i].origin), (long long) target->fields[i].missing_since);
+			text_list(&rows, ", ", "(%s, %s, %s, %s, %lld)", LITERAL(target->table->schema),
+					  LITERAL(target->name), LITERAL(names ? names[i] : target->fields[i].name),
+					  LITERAL(target->fields[i].origin),
+					  (long long) target->fields[i].missing_since);
 
 	/* With MySQL, a change of the table has ended the caller's transaction. */
 	db_execute(dialect.resume_transaction);
 	sql_run("DELETE FROM %s WHERE %s", sql_own("columns"), state_of(target));
 	if (*scratch_text(&rows))
-		sql_run("INSERT INTO %s (schema_name, table_name, column_name, origin, missing_since) VALUES %s", sql_own("columns"), rows.data);
+		sql_run(
+			"INSERT INTO %s (schema_name, table_name, column_name, origin, missing_since) VALUES %s",
+			sql_own("columns"), rows.data);
 }
 
 static void
@@ -177,7 +190,9 @@ match_fields(const Evolution *evolution)
 			field->missing_since = time(NULL);
 			evolution->before_change(target);
 		}
-		names[i] = strncmp(field->name, INTERIM, strlen(INTERIM)) == 0 ? NULL : scratch_format("%s", field->name);
+		names[i] = strncmp(field->name, INTERIM, strlen(INTERIM)) == 0
+					   ? NULL
+					   : scratch_format("%s", field->name);
 		for (int c = 0; c < description->ncolumns && names[i]; c++)
 			if (strcmp(description->columns[c].name, field->name) == 0)
 				names[i] = NULL;
@@ -195,7 +210,8 @@ follow_names(const Evolution *evolution)
 
 	for (int i = 0; i < target->nfields; i++)
 		if (names[i] && strcmp(names[i], target->fields[i].name) != 0)
-			rename_field(evolution, &target->fields[i], scratch_format(INTERIM "%s", target->fields[i].origin));
+			rename_field(evolution, &target->fields[i],
+						 scratch_format(INTERIM "%s", target->fields[i].origin));
 	record(target, names);
 	for (int i = 0; i < target->nfields; i++)
 		if (names[i])
@@ -217,7 +233,11 @@ add_and_widen(const Evolution *evolution)
 		const char *type = field ? type_that_holds(field->type, wanted) : wanted;
 
 		if (type == NULL)
-			sql_refuse(scratch_format("column \"%s\" has type %s there and now needs %s, and neither holds all values of the other", name, field->type, wanted), REBUILD_HINT);
+			sql_refuse(
+				scratch_format(
+					"column \"%s\" has type %s there and now needs %s, and neither holds all values of the other",
+					name, field->type, wanted),
+				REBUILD_HINT);
 		if (field == NULL)
 			text_list(&changes, ", ", "ADD COLUMN %s %s", NAME(name), type);
 		else if (strcmp(type, field->type) != 0)
@@ -264,7 +284,8 @@ follow_key(const Evolution *evolution)
 
 		key_name = field->key_name ? field->key_name : key_name;
 		if (field->key_name && !joined[i] && (field->origin || description->njoined > 0))
-			text_add(&changes, ", %s", scratch_format(dialect.allow_null, NAME(field->name), field->type));
+			text_add(&changes, ", %s",
+					 scratch_format(dialect.allow_null, NAME(field->name), field->type));
 	}
 	fits &= changes.length == 0;
 	if (description->njoined > 0)
@@ -272,7 +293,10 @@ follow_key(const Evolution *evolution)
 	scratch_text(&changes);
 	if (fits || description->is_history)
 		return false;
-	alter(evolution, key_name ? scratch_format("%s%s", scratch_format(dialect.drop_key, NAME(key_name)), changes.data) : changes.data + 2);
+	alter(evolution, key_name
+						 ? scratch_format("%s%s", scratch_format(dialect.drop_key, NAME(key_name)),
+										  changes.data)
+						 : changes.data + 2);
 	return true;
 }
 

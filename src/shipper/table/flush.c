@@ -1,18 +1,21 @@
-/* A database as a destination: each flush is one transaction there, which also stores the checkpoint. */
+/* A database as a destination: each flush is one transaction there, which also stores the
+ * checkpoint. */
 #include <poll.h>
 #include <stdlib.h>
 
 #include "shipper/busy.h"
 #include "shipper/table/table.h"
 
-#define WRITE_HINT "See to the constraints and types of the destination's table, or rename or drop it so that it is made anew and backfilled; then call cdc.resume()."
+#define WRITE_HINT                                                                                 \
+	"See to the constraints and types of the destination's table, or rename or drop it so that it is made anew and backfilled; then call cdc.resume()."
 
 static int connection;
 
 static void
 begin_work(void)
 {
-	busy_begin(shipper_format("%s at %s is slow to answer, or waits for a lock", dialect.name, shipper_setting("address")));
+	busy_begin(shipper_format("%s at %s is slow to answer, or waits for a lock", dialect.name,
+							  shipper_setting("address")));
 	sql_doing("use the destination", NULL);
 }
 
@@ -141,6 +144,7 @@ destination_serve(void)
 void
 destination_check(Settings tables)
 {
-	shipper_report("destination", scratch_format("%s answers %s", dialect.name, db_describe_login()), NULL);
+	shipper_report("destination",
+				   scratch_format("%s answers %s", dialect.name, db_describe_login()), NULL);
 	db_check();
 }

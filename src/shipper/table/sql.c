@@ -42,7 +42,8 @@ sql_doing(const char *what, const char *hint)
 void
 sql_refuse(const char *reason, const char *hint)
 {
-	shipper_fail((Failure){.lasting = true, .hint = hint}, shipper_format("cannot %s: %s", doing, reason));
+	shipper_fail((Failure){.lasting = true, .hint = hint},
+				 shipper_format("cannot %s: %s", doing, reason));
 }
 
 /* What is missing, a privilege included, may be there for the next shipper. */
@@ -61,5 +62,6 @@ db_fail(const char *sqlstate, const char *message)
 		failure.hint = way_out;
 	else if (strcmp(sqlstate, passing[0]) == 0)
 		failure.hint = "Grant that to the destination's user; delivery then goes on by itself.";
-	shipper_fail(failure, shipper_format("cannot %s: %.*s", doing, (int) strcspn(message, "\n"), message));
+	shipper_fail(failure,
+				 shipper_format("cannot %s: %.*s", doing, (int) strcspn(message, "\n"), message));
 }

@@ -10,12 +10,15 @@ static const struct
 	const char *name;
 	const char *columns;
 } own_tables[] = {
-	{"tables", TARGET ", pipeline varchar(255) NOT NULL, part_of varchar(64) NOT NULL, split_by varchar(32) NOT NULL, "
-			   "sweep varchar(64), incomplete smallint NOT NULL, PRIMARY KEY (schema_name, table_name)"},
-	{"columns", TARGET ", column_name varchar(64) NOT NULL, origin varchar(32) NOT NULL, missing_since bigint NOT NULL, "
-				"PRIMARY KEY (schema_name, table_name, column_name)"},
+	{"tables", TARGET
+	 ", pipeline varchar(255) NOT NULL, part_of varchar(64) NOT NULL, split_by varchar(32) NOT NULL, "
+	 "sweep varchar(64), incomplete smallint NOT NULL, PRIMARY KEY (schema_name, table_name)"},
+	{"columns", TARGET
+	 ", column_name varchar(64) NOT NULL, origin varchar(32) NOT NULL, missing_since bigint NOT NULL, "
+	 "PRIMARY KEY (schema_name, table_name, column_name)"},
 	{"unseen", "target bigint NOT NULL, digest varchar(32) NOT NULL, PRIMARY KEY (target, digest)"},
-	{"dead_letters", "pipeline varchar(255) NOT NULL, id varchar(64) NOT NULL, letter text NOT NULL, PRIMARY KEY (pipeline, id)"},
+	{"dead_letters",
+	 "pipeline varchar(255) NOT NULL, id varchar(64) NOT NULL, letter text NOT NULL, PRIMARY KEY (pipeline, id)"},
 
 	/* Last, since it stands for all. */
 	{"checkpoints", "pipeline varchar(255) PRIMARY KEY, epoch bigint NOT NULL, checkpoint text"},
@@ -39,12 +42,15 @@ state_create(void)
 {
 	const char *schema = dialect.own_schema ? dialect.own_schema : shipper_setting("database");
 
-	if (sql_query(dialect.find_table, LITERAL(schema), LITERAL(scratch_format("%scheckpoints", dialect.own_prefix))).count > 0)
+	if (sql_query(dialect.find_table, LITERAL(schema),
+				  LITERAL(scratch_format("%scheckpoints", dialect.own_prefix)))
+			.count > 0)
 		return;
 	db_execute("BEGIN");
 	state_ensure_schema(schema);
 	for (size_t i = 0; i < sizeof(own_tables) / sizeof(own_tables[0]); i++)
-		sql_run("CREATE TABLE IF NOT EXISTS %s (%s)%s", sql_own(own_tables[i].name), own_tables[i].columns, dialect.table_options);
+		sql_run("CREATE TABLE IF NOT EXISTS %s (%s)%s", sql_own(own_tables[i].name),
+				own_tables[i].columns, dialect.table_options);
 	db_execute("COMMIT");
 }
 
@@ -69,8 +75,10 @@ state_take_over(void)
 void
 state_fence(const char *checkpoint)
 {
-	if (sql_run("UPDATE %s SET checkpoint = COALESCE(%s, checkpoint) WHERE pipeline = %s AND epoch = %lld",
-				sql_own("checkpoints"), LITERAL(checkpoint), LITERAL(shipper_setting("identity")), epoch) != 1)
+	if (sql_run(
+			"UPDATE %s SET checkpoint = COALESCE(%s, checkpoint) WHERE pipeline = %s AND epoch = %lld",
+			sql_own("checkpoints"), LITERAL(checkpoint), LITERAL(shipper_setting("identity")),
+			epoch) != 1)
 		shipper_fail((Failure){0}, "another worker has taken the destination over");
 }
 
@@ -80,8 +88,10 @@ state_add_dead_letter(const char *event, const char *letter)
 	const char *table = sql_own("dead_letters");
 	const char *pipeline = LITERAL(shipper_setting("pipeline"));
 
-	text_add(&dead_letters, "DELETE FROM %s WHERE pipeline = %s AND id = %s%c", table, pipeline, LITERAL(event), '\0');
-	text_add(&dead_letters, "INSERT INTO %s (pipeline, id, letter) VALUES (%s, %s, %s)%c", table, pipeline, LITERAL(event), LITERAL(letter), '\0');
+	text_add(&dead_letters, "DELETE FROM %s WHERE pipeline = %s AND id = %s%c", table, pipeline,
+			 LITERAL(event), '\0');
+	text_add(&dead_letters, "INSERT INTO %s (pipeline, id, letter) VALUES (%s, %s, %s)%c", table,
+			 pipeline, LITERAL(event), LITERAL(letter), '\0');
 }
 
 void
@@ -96,7 +106,8 @@ state_store_dead_letters(bool keep)
 const char *
 state_of(const Target *target)
 {
-	return scratch_format("schema_name = %s AND table_name = %s", LITERAL(target->table->schema), LITERAL(target->name));
+	return scratch_format("schema_name = %s AND table_name = %s", LITERAL(target->table->schema),
+						  LITERAL(target->name));
 }
 
 void

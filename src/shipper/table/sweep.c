@@ -1,9 +1,9 @@
 /*
  * Removes the rows that a full backfill did not come across.
  *
- * When it begins, a digest of each key in the table goes into "unseen". Each merge takes its own keys
- * out again, and what is left at the end is stale. So the table needs no column of ours. Its "sweep"
- * names the backfill and the key's columns; if either is another by then, nothing is swept.
+ * When it begins, a digest of each key in the table goes into "unseen". Each merge takes its own
+ * keys out again, and what is left at the end is stale. So the table needs no column of ours. Its
+ * "sweep" names the backfill and the key's columns; if either is another by then, nothing is swept.
  */
 #include <stdlib.h>
 
@@ -41,7 +41,8 @@ sweep_forget(Target *target)
 	set_sweep(target, SETTLED);
 }
 
-/* Of the key in the table itself, or in a staged one. "print" tells one key's columns from another's. */
+/* Of the key in the table itself, or in a staged one. "print" tells one key's columns from
+ * another's. */
 static const char *
 digest(const Target *target, const Description *description, bool of_staged, const char **print)
 {
@@ -55,9 +56,14 @@ digest(const Target *target, const Description *description, bool of_staged, con
 
 		if (field == NULL)
 			continue;
-		number = print_add(print_add(number, field->origin, strlen(field->origin) + 1), field->type, strlen(field->type) + 1);
-		text_list(&parts, ", ", "%s", scratch_format(dialect.key_part,
-			of_staged ? scratch_format(dialect.cast, scratch_format("s.c%d", column), field->type) : NAME(field->name)));
+		number = print_add(print_add(number, field->origin, strlen(field->origin) + 1), field->type,
+						   strlen(field->type) + 1);
+		text_list(&parts, ", ", "%s",
+				  scratch_format(dialect.key_part,
+								 of_staged
+									 ? scratch_format(dialect.cast, scratch_format("s.c%d", column),
+													  field->type)
+									 : NAME(field->name)));
 	}
 	*print = scratch_format(" %llx", (unsigned long long) number);
 	return scratch_format(dialect.digest, scratch_text(&parts));
@@ -66,7 +72,9 @@ digest(const Target *target, const Description *description, bool of_staged, con
 static const char *
 deleted_flag(const Target *target, const Description *description)
 {
-	const Field *field = description->flags_deleted >= 0 ? field_of(target, description, description->flags_deleted) : NULL;
+	const Field *field = description->flags_deleted >= 0
+							 ? field_of(target, description, description->flags_deleted)
+							 : NULL;
 
 	return field ? NAME(field->name) : NULL;
 }
@@ -77,9 +85,11 @@ begin_without_key(Target *target, const Description *description)
 {
 	bool is_first = target->sweep == NULL && description->backfills && !description->takes_over;
 
-	if (description->keeps_deleted && !is_first && sql_query("SELECT 1 FROM %s LIMIT 1", target->sql).count > 0)
-		sql_refuse("it has no key and keeps deleted rows, so a backfill would either double rows or lose some",
-				   "Rename or empty the destination's table, or call cdc.cancel_backfill(); then call cdc.resume().");
+	if (description->keeps_deleted && !is_first &&
+		sql_query("SELECT 1 FROM %s LIMIT 1", target->sql).count > 0)
+		sql_refuse(
+			"it has no key and keeps deleted rows, so a backfill would either double rows or lose some",
+			"Rename or empty the destination's table, or call cdc.cancel_backfill(); then call cdc.resume().");
 	sql_run(dialect.empty, target->sql);
 	set_sweep(target, SETTLED);
 }
@@ -90,11 +100,14 @@ begin_with_key(Target *target, const Part *marker)
 	const char *flag = deleted_flag(target, marker->description);
 	const char *print;
 	const char *key = digest(target, marker->description, false, &print);
-	bool any = !marker->description->keeps_deleted &&
-			   sql_run("INSERT INTO %s (target, digest) SELECT DISTINCT %lld, %s FROM %s WHERE %s IS NOT TRUE",
-					   sql_own("unseen"), number_of(target), key, target->sql, flag ? flag : "FALSE") > 0;
+	bool any =
+		!marker->description->keeps_deleted &&
+		sql_run(
+			"INSERT INTO %s (target, digest) SELECT DISTINCT %lld, %s FROM %s WHERE %s IS NOT TRUE",
+			sql_own("unseen"), number_of(target), key, target->sql, flag ? flag : "FALSE") > 0;
 
-	set_sweep(target, any ? scratch_format("%lld%s", (long long) marker->backfill, print) : SETTLED);
+	set_sweep(target,
+			  any ? scratch_format("%lld%s", (long long) marker->backfill, print) : SETTLED);
 }
 
 void
@@ -129,7 +142,8 @@ sweep_spare(const Part *part, const char *staged)
 	if (strcmp(strchrnul(target->sweep, ' '), print) != 0)
 		sweep_forget(target);
 	else
-		sql_run(dialect.delete_joined, sql_own("unseen"), staged, scratch_format("t.target = %lld AND t.digest = %s", number_of(target), key));
+		sql_run(dialect.delete_joined, sql_own("unseen"), staged,
+				scratch_format("t.target = %lld AND t.digest = %s", number_of(target), key));
 }
 
 void
@@ -139,7 +153,8 @@ sweep_end(const Part *marker)
 
 	for (Target *target = description->copy->targets; target; target = target->next)
 	{
-		const char *unseen = scratch_format("SELECT digest FROM %s WHERE target = %lld", sql_own("unseen"), number_of(target));
+		const char *unseen = scratch_format("SELECT digest FROM %s WHERE target = %lld",
+											sql_own("unseen"), number_of(target));
 		const char *flag;
 		const char *print;
 		const char *key;
@@ -148,9 +163,14 @@ sweep_end(const Part *marker)
 			continue;
 		flag = deleted_flag(target, description);
 		key = digest(target, description, false, &print);
-		if (!description->keeps_deleted && strcmp(target->sweep, scratch_format("%lld%s", (long long) marker->backfill, print)) == 0 &&
+		if (!description->keeps_deleted &&
+			strcmp(target->sweep, scratch_format("%lld%s", (long long) marker->backfill, print)) ==
+				0 &&
 			sql_query("%s LIMIT 1", unseen).count > 0)
-			sql_run("%s WHERE %s IN (%s)", flag ? scratch_format("UPDATE %s SET %s = TRUE", target->sql, flag) : scratch_format("DELETE FROM %s", target->sql), key, unseen);
+			sql_run("%s WHERE %s IN (%s)",
+					flag ? scratch_format("UPDATE %s SET %s = TRUE", target->sql, flag)
+						 : scratch_format("DELETE FROM %s", target->sql),
+					key, unseen);
 		sweep_forget(target);
 	}
 }

@@ -8,7 +8,8 @@
 
 #include "shipper/table/table.h"
 
-#define TAKE_OVER_HINT "Choose another alias or destination_schema, or let this pipeline have the table with the option take_over_tables; then call cdc.resume()."
+#define TAKE_OVER_HINT                                                                             \
+	"Choose another alias or destination_schema, or let this pipeline have the table with the option take_over_tables; then call cdc.resume()."
 
 /* The table at hand has a view that is no longer true. */
 static bool view_is_stale;
@@ -18,7 +19,8 @@ split_by(const Description *description)
 {
 	if (description->splits < 0)
 		return "";
-	return scratch_format("%s %d", description->daily ? "daily" : "monthly", description->columns[description->splits].number);
+	return scratch_format("%s %d", description->daily ? "daily" : "monthly",
+						  description->columns[description->splits].number);
 }
 
 /* Returns "1" for a view, "0" for a table, and NULL for neither. */
@@ -39,9 +41,11 @@ static void
 record(Target *target, const Description *description)
 {
 	forget(target);
-	sql_run("INSERT INTO %s (schema_name, table_name, pipeline, part_of, split_by, incomplete) VALUES (%s, %s, %s, %s, %s, %d)",
-			sql_own("tables"), LITERAL(description->schema), LITERAL(target->name), LITERAL(shipper_setting("identity")),
-			LITERAL(description->table), LITERAL(split_by(description)), target->incomplete);
+	sql_run(
+		"INSERT INTO %s (schema_name, table_name, pipeline, part_of, split_by, incomplete) VALUES (%s, %s, %s, %s, %s, %d)",
+		sql_own("tables"), LITERAL(description->schema), LITERAL(target->name),
+		LITERAL(shipper_setting("identity")), LITERAL(description->table),
+		LITERAL(split_by(description)), target->incomplete);
 	free(target->sweep);
 	target->sweep = NULL;
 }
@@ -54,20 +58,24 @@ create(Target *target, const Description *description)
 	state_ensure_schema(description->schema);
 	record(target, description);
 	for (int i = 0; i < description->ncolumns; i++)
-		text_list(&columns, ", ", "%s %s", NAME(description->columns[i].name), db_type(description, i));
+		text_list(&columns, ", ", "%s %s", NAME(description->columns[i].name),
+				  db_type(description, i));
 	if (description->njoined > 0)
 		text_add(&columns, ", PRIMARY KEY (%s)", columns_of_key(description));
 	sql_run("CREATE TABLE %s (%s)%s", target->sql, scratch_text(&columns), dialect.table_options);
 	target->told_incomplete = false;
 }
 
-/* Two pipelines would sweep each other's rows, and one would sweep those of a table it was not meant for. */
+/* Two pipelines would sweep each other's rows, and one would sweep those of a table it was not
+ * meant for. */
 static void
 open_target(Target *target, const Description *description)
 {
 	const char *kind = kind_of(description->schema, target->name);
-	Rows known = sql_query("SELECT pipeline, part_of, split_by, sweep, incomplete FROM %s WHERE %s", sql_own("tables"), state_of(target));
-	bool is_ours = known.count > 0 && strcmp(rows_get(known, 0, 0), shipper_setting("identity")) == 0 &&
+	Rows known = sql_query("SELECT pipeline, part_of, split_by, sweep, incomplete FROM %s WHERE %s",
+						   sql_own("tables"), state_of(target));
+	bool is_ours = known.count > 0 &&
+				   strcmp(rows_get(known, 0, 0), shipper_setting("identity")) == 0 &&
 				   strcmp(rows_get(known, 0, 1), description->table) == 0;
 
 	if (kind && *kind == '1')
@@ -86,7 +94,9 @@ open_target(Target *target, const Description *description)
 	else if (description->takes_over)
 		record(target, description);
 	else if (known.count > 0)
-		sql_refuse(scratch_format("it belongs to %s, as a copy named %s", rows_get(known, 0, 0), rows_get(known, 0, 1)), TAKE_OVER_HINT);
+		sql_refuse(scratch_format("it belongs to %s, as a copy named %s", rows_get(known, 0, 0),
+								  rows_get(known, 0, 1)),
+				   TAKE_OVER_HINT);
 	else if (sql_query("SELECT 1 FROM %s LIMIT 1", target->sql).count > 0)
 		sql_refuse("it has rows that no pipeline wrote", TAKE_OVER_HINT);
 	else
@@ -98,8 +108,9 @@ open_target(Target *target, const Description *description)
 static void
 open_partitions(Table *table, const Description *description)
 {
-	Rows known = sql_query("SELECT table_name, split_by FROM %s WHERE schema_name = %s AND part_of = %s",
-						   sql_own("tables"), LITERAL(table->schema), LITERAL(table->name));
+	Rows known =
+		sql_query("SELECT table_name, split_by FROM %s WHERE schema_name = %s AND part_of = %s",
+				  sql_own("tables"), LITERAL(table->schema), LITERAL(table->name));
 
 	for (int i = 0; i < known.count; i++)
 	{
@@ -108,8 +119,9 @@ open_partitions(Table *table, const Description *description)
 		Target *target = target_find(table, name);
 
 		if (kind && *kind == '0' && strcmp(rows_get(known, i, 1), split_by(description)) != 0)
-			sql_refuse(scratch_format("its table %s is split in another way, or not at all", name),
-					   "Set the options under soft_partition back, or give the table a new alias and backfill it; then call cdc.resume().");
+			sql_refuse(
+				scratch_format("its table %s is split in another way, or not at all", name),
+				"Set the options under soft_partition back, or give the table a new alias and backfill it; then call cdc.resume().");
 		if (kind == NULL || *kind != '0')
 			target->exists = false;
 		else if (!target->exists)
@@ -156,7 +168,8 @@ create_view(const Table *table, const Description *description)
 	scratch_text(&columns);
 	for (size_t i = 0; i < count; i++)
 		text_list(&query, " UNION ALL ", "SELECT %s FROM %s", columns.data, sorted[i]);
-	sql_run("CREATE OR REPLACE VIEW %s AS %s", sql_table(table->schema, table->name), scratch_text(&query));
+	sql_run("CREATE OR REPLACE VIEW %s AS %s", sql_table(table->schema, table->name),
+			scratch_text(&query));
 }
 
 /* Leaves the part's table fit for its rows, and for those of all parts before it. */
@@ -165,15 +178,17 @@ table_prepare(const Part *part)
 {
 	const Description *description = part->description;
 	Table *table = description->copy;
-	bool is_current = table->shaped_for == description && (table->next_drop == 0 || time(NULL) < table->next_drop);
+	bool is_current = table->shaped_for == description &&
+					  (table->next_drop == 0 || time(NULL) < table->next_drop);
 
 	if (is_current && part->target->exists)
 		return;
 
 	sql_doing(scratch_format("prepare table %s", description->name), REBUILD_HINT);
 	if (description->captured_here && db_is_the_source())
-		sql_refuse("the destination is the pipeline's own database, where it would capture that table",
-				   "Set the option destination_schema to a schema that is not captured, and call cdc.resume().");
+		sql_refuse(
+			"the destination is the pipeline's own database, where it would capture that table",
+			"Set the option destination_schema to a schema that is not captured, and call cdc.resume().");
 	db_execute("BEGIN");
 	state_fence(NULL);
 	view_is_stale = !is_current;

@@ -78,8 +78,8 @@ static const Type known_types[] = {
 static Type
 parse(const char *text)
 {
-const char *open = strchr(text, '(');
-Type type = {.name = type_without_modifier(text)};
+	const char *open = strchr(text, '(');
+	Type type = {.name = type_without_modifier(text)};
 	char *end;
 
 	for (size_t i = 0; i < sizeof(known_types) / sizeof(known_types[0]); i++)
@@ -97,14 +97,18 @@ static bool
 holds(const Type *a, const Type *b)
 {
 	if (a->family == STRING && a->rank > 0 && b->family != STRING && b->family != BYTES)
-		return a->size >= (b->family == EXACT ? MIN(b->size + MAX(b->scale, 0) + PUNCTUATION, UNBOUNDED) : UNBOUNDED);
+		return a->size >= (b->family == EXACT
+							   ? MIN(b->size + MAX(b->scale, 0) + PUNCTUATION, UNBOUNDED)
+							   : UNBOUNDED);
 	if (a->family == FLOATING && b->family == EXACT)
 		return a->rank > 0 && MAX(b->size, 0) + MAX(b->scale, 0) <= DIGITS_IN_DOUBLE;
 
 	/* An integer lacks the last of its digits, and a fixed length cannot be longer. */
-	if ((a->is_integer && !b->is_integer && a->size == b->size) || (a->family == BITS && a->rank == 0))
+	if ((a->is_integer && !b->is_integer && a->size == b->size) ||
+		(a->family == BITS && a->rank == 0))
 		return false;
-	return a->family == b->family && a->family != OTHER && a->rank >= b->rank && a->size >= b->size && a->scale >= b->scale;
+	return a->family == b->family && a->family != OTHER && a->rank >= b->rank &&
+		   a->size >= b->size && a->scale >= b->scale;
 }
 
 static const char *
@@ -112,7 +116,9 @@ element_of(const char *text)
 {
 	size_t length = strlen(text);
 
-	return length > 2 && strcmp(text + length - 2, "[]") == 0 ? scratch_format("%.*s", (int) length - 2, text) : NULL;
+	return length > 2 && strcmp(text + length - 2, "[]") == 0
+			   ? scratch_format("%.*s", (int) length - 2, text)
+			   : NULL;
 }
 
 /* Returns the first of the two if that will do, and NULL if no type is known to. */
@@ -139,7 +145,8 @@ type_that_holds(const char *a, const char *b)
 		return "bit varying";
 	if (first.family == MOMENT && second.family == MOMENT)
 		return "timestamp with time zone";
-	if ((first.family == STRING || second.family == STRING) && first.family != BYTES && second.family != BYTES)
+	if ((first.family == STRING || second.family == STRING) && first.family != BYTES &&
+		second.family != BYTES)
 		return dialect.text_type;
 
 	/* Such as vector(3) and vector(4). */
