@@ -3,7 +3,7 @@
 import os
 import signal
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import closing
 from dataclasses import replace
 from functools import partial
@@ -19,9 +19,11 @@ from workloads import WORKLOADS, Workload
 
 OURS = "cdc_decoder"
 SUMS = "SELECT count(*), sum(amount) FROM orders"
+AS_MYSQL_READS_THEM = ("SELECT id, customer_id, reference, status, email, amount, weight,"
+                       " paid::int, due, created_at AT TIME ZONE 'UTC', details FROM orders")
 
 
-def take_turns(results: Results, number: int, contenders: dict[str, Callable[[], object]],
+def take_turns(results: Results, number: int, contenders: Mapping[str, Callable[[], object]],
                before_each: Callable[[], object]) -> None:
     for name in in_turn(list(contenders), number):
         before_each()
@@ -40,7 +42,7 @@ def paused(pipeline: Pipeline) -> Callable[[], None]:
 
 
 def subscription(db: Database, copy: Database, workload: Workload) -> Callable[[], None]:
-    """Returns what drains it.  That leaves out the seconds in which the server starts its worker."""
+    """Returns what drains it.  It stayed connected, so that includes no start."""
     def await_value(where: Database, query: str) -> None:
         with where.connect() as session:
             while not session.execute(query).fetchall():
@@ -69,7 +71,8 @@ def into_postgres(bench: Bench, size: int) -> None:
                 db, theirs = server.create_database("bench"), ours.server.create_database("theirs")
                 workload.create_tables(db, size, bench.seed)
                 drain = paused(Pipeline(db, ours, "orders"))
-                contenders = {"logical replication": subscription(db, theirs, workload), OURS: drain}
+                contenders = {"logical replication": subscription(db, theirs, workload),
+                              OURS: drain}
                 workload.write(db, size, bench.seed)
                 db.sql("INSERT INTO finish VALUES (1); CHECKPOINT")
                 take_turns(results, number, contenders, partial(theirs.sql, "CHECKPOINT"))
@@ -88,14 +91,13 @@ def into_mariadb(bench: Bench, size: int) -> None:
             workload.create_tables(db, size, bench.seed)
             drain = paused(Pipeline(db, mariadb, "orders"))
             workload.write(db, size, bench.seed)
-            run(*db.client("psql", "-Xc", "\\copy (SELECT id, customer_id, reference, status, email,"
-                           " amount, weight, paid::int, due, created_at AT TIME ZONE 'UTC', details"
-                           f" FROM orders) to {file}"))
+            run(*db.client("psql", "-Xc", f"\\copy ({AS_MYSQL_READS_THEM}) to {file}"))
             mariadb.sql("CREATE TABLE loaded LIKE orders")
             take_turns(results, number, {
                 "LOAD DATA": partial(mariadb.sql, f"LOAD DATA INFILE '{file}' INTO TABLE loaded"),
                 OURS: drain}, partial(db.sql, "CHECKPOINT"))
-            assert mariadb.sql(SUMS) == mariadb.sql(SUMS.replace("orders", "loaded")) == db.sql(SUMS)
+            for query in [SUMS, SUMS.replace("orders", "loaded")]:
+                assert mariadb.sql(query) == db.sql(SUMS), "a copy differs"
     results.print(f"{workload.description}, into MariaDB")
 
 

@@ -94,7 +94,8 @@ MYSQL = [
     ("bytea", "\\x0027ff", "longblob", b"\x00'\xff"),
     ("date", "0001-01-01", "date", date(1, 1, 1)),
     ("timestamp", "9999-12-31 23:59:59.999999", "datetime", datetime.max),
-    ("timestamptz", "2027-01-01 00:00:00.5+02", "datetime", datetime(2026, 12, 31, 22, 0, 0, 500000)),
+    ("timestamptz", "2027-01-01 00:00:00.5+02", "datetime",
+     datetime(2026, 12, 31, 22, 0, 0, 500000)),
     ("time", "24:00", "time", timedelta(hours=24)),
     ("uuid", "a0eebc99-9c0b-4ef8-bb6d-6bb9bd380a11", "varchar",
      "a0eebc99-9c0b-4ef8-bb6d-6bb9bd380a11"),
@@ -123,7 +124,8 @@ def test_mysql_has_the_documented_types(db, warehouse):
 @only_mysql
 @pytest.mark.parametrize("kind, value", [
     ("float8", "'Infinity'"), ("numeric(5,2)", "'NaN'"), ("date", "'0001-01-01 BC'"),
-    ("timestamptz", "'infinity'"), ("timestamp", "'10000-01-01'"), ("text", "repeat(chr(39), 9000000)")])
+    ("timestamptz", "'infinity'"), ("timestamp", "'10000-01-01'"),
+    ("text", "repeat(chr(39), 9000000)")])
 def test_value_that_mysql_lacks_stops_the_pipeline_or_becomes_a_dead_letter(
         db, warehouse, kind, value):
     db.sql(f"CREATE TABLE t (id int PRIMARY KEY, v {kind})")

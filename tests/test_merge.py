@@ -182,6 +182,10 @@ def test_row_moves_between_soft_partitions(db, warehouse, identity):
     assert warehouse.sql("SELECT __artie_operation FROM events__history WHERE id = 1"
                          " ORDER BY __artie_position") == [("r",), ("u",)]
 
+    warehouse.sql("DROP TABLE events_2027_03 CASCADE")
+    db.sql("UPDATE events SET qty = 2 WHERE id = 2")
+    assert copied(pipeline, "SELECT id, qty FROM events") == [(2, 2)]
+
     db.sql("TRUNCATE events")
     assert copied(pipeline, "SELECT * FROM events") == []
 

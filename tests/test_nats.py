@@ -128,7 +128,8 @@ class NKey:
 
         signed = ".".join(part(json.dumps(each).encode()) for each in [
             {"typ": "JWT", "alg": "ed25519-nkey"},
-            {"iss": self.name, "sub": subject.name, "nats": {"type": kind, "version": 2, **claims}}])
+            {"iss": self.name, "sub": subject.name,
+             "nats": {"type": kind, "version": 2, **claims}}])
         return f"{signed}.{part(self.key.sign(signed.encode()))}"
 
 

@@ -91,7 +91,7 @@ topics_create(Topic **topics, size_t count)
 	else
 		answers = rd_kafka_CreateTopics_result_topics(rd_kafka_event_CreateTopics_result(result),
 													  &missing);
-	for (size_t i = 0; refusal == NULL && i < missing; i++)
+	for (size_t i = 0; answers && !refusal && i < missing; i++)
 	{
 		rd_kafka_resp_err_t code = rd_kafka_topic_result_error(answers[i]);
 

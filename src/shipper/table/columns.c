@@ -194,7 +194,7 @@ match_fields(const Evolution *evolution)
 					   ? NULL
 					   : scratch_format("%s", field->name);
 		for (int c = 0; c < description->ncolumns && names[i]; c++)
-			if (strcmp(description->columns[c].name, field->name) == 0)
+			if (strcmp(description->columns[c].name, names[i]) == 0)
 				names[i] = NULL;
 		if (names[i] == NULL)
 			names[i] = scratch_format("__cdc_dropped_%s", field->origin);
@@ -232,7 +232,7 @@ add_and_widen(const Evolution *evolution)
 		const char *wanted = db_type(description, i);
 		const char *type = field ? type_that_holds(field->type, wanted) : wanted;
 
-		if (type == NULL)
+		if (field && type == NULL)
 			sql_refuse(
 				scratch_format(
 					"column \"%s\" has type %s there and now needs %s, and neither holds all values of the other",

@@ -74,6 +74,7 @@ prepare_and_stage(bool is_last)
 	}
 	for (Part *part = parts; part; part = part->next)
 	{
+		table_settle(part->description->copy);
 		turn_to(part);
 		stage_step(part, is_last);
 	}

@@ -49,6 +49,8 @@ typedef struct Table
 	bool is_history;
 	const Description *shaped_for;
 	int64_t next_drop; /* when a column is due to go; or zero */
+	bool view_is_stale;
+	bool view_was_seen; /* in this flush */
 } Table;
 
 /* Something that the next commit does. Those of one table are done in their order. */
@@ -114,6 +116,7 @@ extern void state_update(const Target *target, const char *assignments);
 	"Change the destination's table to suit, or rename or drop it so that it is made anew and backfilled; then call cdc.resume()."
 
 extern void table_prepare(const Part *part);
+extern void table_settle(Table *table);
 extern void columns_read(Target *target);
 extern void columns_evolve(Target *target, const Description *description,
 						   void (*before_change)(Target *));

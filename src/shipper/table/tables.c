@@ -11,9 +11,6 @@
 #define TAKE_OVER_HINT                                                                             \
 	"Choose another alias or destination_schema, or let this pipeline have the table with the option take_over_tables; then call cdc.resume()."
 
-/* The table at hand has a view that is no longer true. */
-static bool view_is_stale;
-
 static const char *
 split_by(const Description *description)
 {
@@ -91,18 +88,19 @@ open_target(Target *target, const Description *description)
 		target->sweep = text_copy(rows_get(known, 0, 3));
 		target->incomplete = *rows_get(known, 0, 4) == '1';
 	}
-	else if (description->takes_over)
-		record(target, description);
-	else if (known.count > 0)
-		sql_refuse(scratch_format("it belongs to %s, as a copy named %s", rows_get(known, 0, 0),
-								  rows_get(known, 0, 1)),
-				   TAKE_OVER_HINT);
-	else if (sql_query("SELECT 1 FROM %s LIMIT 1", target->sql).count > 0)
-		sql_refuse("it has rows that no pipeline wrote", TAKE_OVER_HINT);
 	else
+	{
+		if (!description->takes_over && known.count > 0)
+			sql_refuse(scratch_format("it belongs to %s, as a copy named %s", rows_get(known, 0, 0),
+									  rows_get(known, 0, 1)),
+					   TAKE_OVER_HINT);
+		if (!description->takes_over &&
+			sql_query("SELECT 1 FROM %s LIMIT 1", target->sql).count > 0)
+			sql_refuse("it has rows that no pipeline wrote", TAKE_OVER_HINT);
 		record(target, description);
+	}
 	columns_read(target);
-	target->exists = view_is_stale = true;
+	target->exists = true;
 }
 
 static void
@@ -137,7 +135,6 @@ drop_view(Target *target)
 {
 	if (strcmp(target->name, target->table->name) != 0)
 		sql_run("DROP VIEW IF EXISTS %s", sql_table(target->table->schema, target->table->name));
-	view_is_stale = true;
 }
 
 static int
@@ -172,36 +169,66 @@ create_view(const Table *table, const Description *description)
 			scratch_text(&query));
 }
 
+/* Someone may have dropped an old partition, and with it the view. */
+static bool
+view_is_broken(const Table *table)
+{
+	return sql_query(dialect.list_columns, LITERAL(table->schema), LITERAL(table->name)).count == 0;
+}
+
+static void
+evolve_all(Table *table, const Description *description)
+{
+	table->next_drop = 0;
+	open_partitions(table, description);
+	for (Target *target = table->targets; target; target = target->next)
+		if (target->exists)
+			columns_evolve(target, description, drop_view);
+}
+
 /* Leaves the part's table fit for its rows, and for those of all parts before it. */
 void
 table_prepare(const Part *part)
 {
 	const Description *description = part->description;
 	Table *table = description->copy;
-	bool is_current = table->shaped_for == description &&
-					  (table->next_drop == 0 || time(NULL) < table->next_drop);
+	bool is_current;
 
+	sql_doing(scratch_format("prepare table %s", description->name), REBUILD_HINT);
+	is_current = table->shaped_for == description &&
+				 (table->next_drop == 0 || time(NULL) < table->next_drop) &&
+				 (description->splits < 0 || table->view_was_seen || !view_is_broken(table));
+	table->view_was_seen = true;
 	if (is_current && part->target->exists)
 		return;
 
-	sql_doing(scratch_format("prepare table %s", description->name), REBUILD_HINT);
 	if (description->captured_here && db_is_the_source())
 		sql_refuse(
 			"the destination is the pipeline's own database, where it would capture that table",
 			"Set the option destination_schema to a schema that is not captured, and call cdc.resume().");
 	db_execute("BEGIN");
 	state_fence(NULL);
-	view_is_stale = !is_current;
-	open_partitions(table, description);
+	if (!is_current)
+		evolve_all(table, description);
 	if (!part->target->exists)
+	{
 		open_target(part->target, description);
-
-	table->next_drop = 0;
-	for (Target *target = table->targets; target; target = target->next)
-		if (target->exists)
-			columns_evolve(target, description, drop_view);
-	if (description->splits >= 0 && view_is_stale)
-		create_view(table, description);
-	db_execute("COMMIT");
+		columns_evolve(part->target, description, drop_view);
+	}
 	table->shaped_for = description;
+	table->view_is_stale = true;
+
+	/* It may have been dropped. A flush's new partitions, which can be many, join it together. */
+	if (!is_current)
+		table_settle(table);
+	db_execute("COMMIT");
+}
+
+/* Call once a flush's parts are prepared. */
+void
+table_settle(Table *table)
+{
+	if (table->view_is_stale && table->shaped_for->splits >= 0)
+		create_view(table, table->shaped_for);
+	table->view_is_stale = table->view_was_seen = false;
 }
