@@ -31,11 +31,12 @@ def backfill(bench: Bench, db: Database, tables: list[str], results: Results, nu
     """The time runs from create_pipeline() until wait() returns."""
     def work() -> None:
         ours.start(backfill=True)
-        ours.pipeline.wait()
+        with ours.memory_watched():
+            ours.pipeline.wait()
 
     with closing(CdcDecoder(bench, db, tables, "schemas off", schemas="off")) as ours:
         results.time(ours.name, number, work)
-        results.check(ours.name, ours.delivered(), results.events, ours.megabytes())
+        results.check(ours.name, ours.delivered(), results.events, ours.peak_megabytes)
 
 
 def compare(bench: Bench, workload: Workload, size: int) -> None:

@@ -58,11 +58,16 @@ def compare(bench: Bench, workload: Workload, size: int, line_up: LineUp) -> Non
             end = db.wal_position()
 
             for contender in in_turn(contenders, max(number, 0)):
-                results.time(contender.name, number, partial(contender.drain, end))
+                drain = partial(results.time, contender.name, number, partial(contender.drain, end))
                 if isinstance(contender, Plugin):
+                    drain()
                     results.check(contender.name, contender.delivered(), results.events)
                     continue
-                results.check(contender.name, contender.delivered(),
-                              results.events if workload.captured else 0, contender.megabytes())
-                contender.close()
+                with closing(contender):
+                    with contender.memory_watched():
+                        drain()
+                    assert contender.has_finished(), f"{contender.name} did not reach the end"
+                    results.check(contender.name, contender.delivered(),
+                                  results.events if workload.captured else 0,
+                                  contender.peak_megabytes)
     results.print(workload.description)

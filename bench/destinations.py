@@ -2,7 +2,6 @@
 
 import os
 import signal
-import time
 from collections.abc import Callable, Mapping
 from contextlib import closing
 from dataclasses import replace
@@ -12,7 +11,7 @@ from pathlib import Path
 from harness.nats import Nats
 from harness.pipeline import Pipeline
 from harness.server import Database
-from harness.system import run, scratch_directory
+from harness.system import run, scratch_directory, wait_until
 from harness.warehouse import MariaDB, Postgres
 from timing import Bench, Results, in_turn, quiet_server
 from workloads import WORKLOADS, Workload
@@ -45,8 +44,7 @@ def subscription(db: Database, copy: Database, workload: Workload) -> Callable[[
     """Returns what drains it.  It stayed connected, so that includes no start."""
     def await_value(where: Database, query: str) -> None:
         with where.connect() as session:
-            while not session.execute(query).fetchall():
-                time.sleep(0.02)
+            wait_until("the copy is there", lambda: session.execute(query).fetchall())
 
     def drain() -> None:
         os.kill(sender, signal.SIGCONT)
@@ -56,7 +54,8 @@ def subscription(db: Database, copy: Database, workload: Workload) -> Callable[[
         side.sql("CREATE TABLE finish (id int PRIMARY KEY)")
     replace(workload, before="").create_tables(copy, 0, 0)
     db.sql("CREATE PUBLICATION bench FOR TABLE orders, finish")
-    copy.sql(f"CREATE SUBSCRIPTION bench CONNECTION '{db.conninfo}' PUBLICATION bench")
+    copy.sql(f"CREATE SUBSCRIPTION bench CONNECTION '{db.conninfo}' PUBLICATION bench"
+             " WITH (binary = true)")
     await_value(copy, "SELECT FROM pg_subscription_rel HAVING bool_and(srsubstate = 'r')")
     sender = db.value("SELECT active_pid FROM pg_replication_slots WHERE slot_name = 'bench'")
     os.kill(sender, signal.SIGSTOP)

@@ -10,7 +10,7 @@ from confluent_kafka import OFFSET_BEGINNING, TopicPartition
 
 from harness.server import Database, Server
 from harness.system import PATIENCE, run, scratch_directory
-from senders import CdcDecoder, Debezium, Sender
+from senders import DEBEZIUM_FOR_LATENCY, CdcDecoder, Debezium, Sender
 from timing import Bench, in_turn
 from workloads import INSERT_ORDERS, WORKLOADS
 
@@ -20,8 +20,9 @@ PER_TRANSACTION = 10
 PGBENCH_TABLES = [f"pgbench_{name}" for name in ["accounts", "branches", "tellers", "history"]]
 
 
-def senders(bench: Bench, db: Database, tables: list[str]) -> list[Sender]:
-    return [Debezium(bench, db, tables, "off"),
+def senders(bench: Bench, db: Database, tables: list[str],
+            of_debezium: dict[str, str] | None = None) -> list[Sender]:
+    return [Debezium(bench, db, tables, "off", of_debezium),
             CdcDecoder(bench, db, tables, "schemas off", schemas="off")]
 
 
@@ -52,7 +53,7 @@ def latency(bench: Bench) -> None:
         WORKLOADS["inserts"].create_tables(db, 0, bench.seed)
         db.sql("CREATE SEQUENCE ids")
         for number in bench.rounds:
-            for sender in in_turn(senders(bench, db, ["orders"]), number):
+            for sender in in_turn(senders(bench, db, ["orders"], DEBEZIUM_FOR_LATENCY), number):
                 with closing(sender):
                     sender.start()
                     percentiles = quantiles(delays(sender), n=100)

@@ -4,9 +4,11 @@ import argparse
 import os
 from collections.abc import Callable
 from contextlib import ExitStack, closing
+from pathlib import Path
 
 import backfill
 import backlog
+import chart
 import destinations
 import libraries
 import live
@@ -21,8 +23,7 @@ INSERTS = WORKLOADS["inserts"]
 
 
 def backfills(bench: Bench, size: int) -> None:
-    for rows in [size] if bench.connect else [size, 10 * size]:
-        backfill.compare(bench, INSERTS, rows)
+    backfill.compare(bench, INSERTS, size if bench.connect else 10 * size)
 
 
 def debezium(bench: Bench, size: int) -> None:
@@ -44,7 +45,7 @@ PARTS: dict[str, tuple[bool, Callable[[Bench, int], None]]] = {
     "postgresql": (False, destinations.into_postgres),
     "mariadb": (False, destinations.into_mariadb),
     "nats": (False, destinations.into_nats),
-    "debezium": (True, debezium),
+    "inserts": (True, debezium),
     **{name: (True, workload(name)) for name in WORKLOADS if name != "inserts"},
     "snapshot": (True, backfills),
     "features": (True, lambda bench, size: backlog.compare(bench, INSERTS, size,
@@ -52,6 +53,9 @@ PARTS: dict[str, tuple[bool, Callable[[Bench, int], None]]] = {
     "latency": (True, lambda bench, size: live.latency(bench)),
     "cost": (True, lambda bench, size: live.cost(bench)),
 }
+
+
+WITHOUT_BACKLOG = {"latency", "cost"}
 
 
 def positive(text: str) -> int:
@@ -65,21 +69,29 @@ def parse_arguments() -> argparse.Namespace:
                                      formatter_class=argparse.ArgumentDefaultsHelpFormatter)
     parser.add_argument("--only", nargs="+", choices=PARTS, default=list(PARTS), metavar="PART",
                         help="the parts to run")
-    parser.add_argument("--rows", type=positive, default=1_000_000,
-                        help="size of a backlog; workloads with large rows take a share of it")
+    parser.add_argument("--rows", type=positive, nargs="+", default=[100_000, 1_000_000],
+                        help="sizes of a backlog; workloads with large rows take a share of each,"
+                             " and copy takes ten times as many")
     parser.add_argument("--rounds", type=positive, default=5, help="turns of each contender")
-    parser.add_argument("--warm-up", type=int, default=1, metavar="ROUNDS",
+    parser.add_argument("--warm-up", type=int, choices=range(10), default=1, metavar="ROUNDS",
                         help="before each part that has a JVM in it")
     parser.add_argument("--seed", type=positive, default=1, help="of the data")
+    parser.add_argument("--chart", type=Path, metavar="FILE",
+                        help="for an SVG of the ratios to Debezium, at the last size")
+    parser.add_argument("--parse-only", action="store_true", help=argparse.SUPPRESS)
     return parser.parse_args()
 
 
 def main() -> None:
     arguments = parse_arguments()
+    if arguments.parse_only:
+        print("go on")
+        return
     version = run(provided_path("CDC_BINDIR") / "postgres", "--version").split()[2]
     print(f"PostgreSQL {version}, {os.cpu_count()} CPUs, {arguments.rounds} rounds")
+    ratios: dict[str, float] = {}
     for on_kafka in [False, True]:
-        parts = [PARTS[name][1] for name in arguments.only if PARTS[name][0] == on_kafka]
+        parts = [name for name in arguments.only if PARTS[name][0] == on_kafka]
         if not parts:
             continue
         print(f"\n== {'Into' if on_kafka else 'Without'} Apache Kafka", flush=True)
@@ -91,8 +103,14 @@ def main() -> None:
                           stack.enter_context(closing(Connect(broker, JAVA))) if on_kafka else None,
                           range(-arguments.warm_up if on_kafka else 0, arguments.rounds),
                           1 / arguments.seed)
-            for part in parts:
-                part(bench, arguments.rows)
+            for name in parts:
+                for size in arguments.rows[-1:] if name in WITHOUT_BACKLOG else arguments.rows:
+                    PARTS[name][1](bench, size)
+                    ratios.update({f"{name}, {label}".removesuffix(", schemas off"): ratio
+                                   for label, ratio in bench.against_debezium.items()})
+                    bench.against_debezium.clear()
+    if arguments.chart:
+        arguments.chart.write_text(chart.draw(ratios))
 
 
 if __name__ == "__main__":

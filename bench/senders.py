@@ -4,8 +4,13 @@ import os
 import secrets
 import shutil
 import signal
+import threading
 import time
 from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from functools import cached_property
 from pathlib import Path
 
 from confluent_kafka import Consumer, TopicPartition
@@ -15,7 +20,8 @@ from harness.broker import Kafka
 from harness.connect import CONVERTER
 from harness.pipeline import Pipeline
 from harness.server import Database
-from harness.system import PATIENCE, private_memory_mb, provided_path, run, shared_memory_mb
+from harness.system import (PATIENCE, private_memory_mb, provided_path, run, shared_memory_mb,
+                            wait_until)
 from timing import Bench
 
 PARTITIONS = 4
@@ -31,6 +37,9 @@ DEBEZIUM = {"max.batch.size": "8192", "max.queue.size": "32768", "poll.interval.
             "producer.override.buffer.memory": "134217728",
             "key.converter": CONVERTER, "value.converter": CONVERTER}
 
+# It waits as long as we do.
+DEBEZIUM_FOR_LATENCY = {"producer.override.linger.ms": "1", "poll.interval.ms": "1"}
+
 # With a thousand topics, a batch of that size for each would exhaust the producer's memory.
 MANY_TOPICS = 100
 DEBEZIUM_FOR_MANY_TOPICS = {"producer.override.batch.size": "32768"}
@@ -40,6 +49,7 @@ class Sender(ABC):
     """It is made with its topics, and sends nothing until it is started."""
 
     name: str
+    peak_megabytes = 0.0
 
     def __init__(self, bench: Bench, db: Database, tables: list[str]) -> None:
         self.bench, self.db, self.tables = bench, db, tables
@@ -65,11 +75,30 @@ class Sender(ABC):
             for table in tables for partition in range(partitions))
 
     def await_count(self, tables: list[str], count: int) -> None:
-        while self.count(tables) < count:
-            time.sleep(0.05)
+        wait_until(f"{self.name} has delivered", lambda: self.count(tables) >= count, 5 * PATIENCE)
 
     def delivered(self) -> int:
         return self.count(self.tables)
+
+    def has_finished(self) -> bool:
+        return self.count([FINISH]) > 0
+
+    @contextmanager
+    def memory_watched(self) -> Iterator[None]:
+        """Leaves the most that was seen in `peak_megabytes`."""
+        def watch() -> None:
+            while not done.wait(0.2):
+                self.peak_megabytes = max(self.peak_megabytes, self.megabytes())
+
+        done = threading.Event()
+        with ThreadPoolExecutor() as pool:
+            watcher = pool.submit(watch)
+            try:
+                yield
+            finally:
+                done.set()
+        watcher.result()
+        self.peak_megabytes = max(self.peak_megabytes, self.megabytes())
 
     @abstractmethod
     def start(self, backfill: bool = False) -> None:
@@ -126,11 +155,19 @@ class CdcDecoder(Sender):
     def delivered(self) -> int:
         if "delivery" in self.options:
             # The markers of transactions take offsets too.
-            return int(self.pipeline.status().events) - 1
+            return len(run("kcat", "-qCe", "-b", self.bench.broker.address, "-f", ".",
+                           "-X", "isolation.level=read_committed",
+                           "-t", self.topic(self.tables[0])))
+        if "history" in self.options:
+            return min(super().delivered(), self.count([f"{self.tables[0]}__history"]))
         return super().delivered()
 
+    @cached_property
+    def _pids(self) -> tuple[int, int]:
+        return self.pipeline.worker_pid(), self.pipeline.shipper_pid()
+
     def megabytes(self) -> float:
-        worker, shipper = self.pipeline.worker_pid(), self.pipeline.shipper_pid()
+        worker, shipper = self._pids
         return private_memory_mb(worker) + private_memory_mb(shipper) + shared_memory_mb(shipper)
 
     def close(self) -> None:
@@ -154,9 +191,13 @@ class Discarding(CdcDecoder):
     def delivered(self) -> int:
         return int(self.pipeline.status().events) - 1
 
+    def has_finished(self) -> bool:
+        return self.delivered() >= 0
+
 
 class Debezium(Sender):
-    def __init__(self, bench: Bench, db: Database, tables: list[str], schemas: str) -> None:
+    def __init__(self, bench: Bench, db: Database, tables: list[str], schemas: str,
+                 settings: dict[str, str] | None = None) -> None:
         super().__init__(bench, db, tables)
         assert bench.connect
         self.connect = bench.connect
@@ -165,7 +206,8 @@ class Debezium(Sender):
             **DEBEZIUM, **(DEBEZIUM_FOR_MANY_TOPICS if len(tables) >= MANY_TOPICS else {}),
             **{f"{part}.converter.schemas.enable": str(schemas == "on").lower()
                for part in ["key", "value"]},
-            "tombstones.on.delete": "false", "publication.autocreate.mode": "disabled"}
+            "tombstones.on.delete": "false", "publication.autocreate.mode": "disabled",
+            **(settings or {})}
         db.sql(f"CREATE PUBLICATION {self.prefix} FOR TABLE {', '.join([*tables, FINISH])}")
 
     def start(self, backfill: bool = False) -> None:
@@ -177,11 +219,11 @@ class Debezium(Sender):
 
     def pause(self) -> None:
         """A connector that is paused would go on reading until its queue is full."""
-        os.kill(self.walsender(), signal.SIGSTOP)
+        os.kill(self.walsender, signal.SIGSTOP)
 
     def drain(self, end: str) -> None:
         """It stayed connected, so the time includes no start."""
-        os.kill(self.walsender(), signal.SIGCONT)
+        os.kill(self.walsender, signal.SIGCONT)
         self.await_count([FINISH], 1)
 
     def delivered(self) -> int:
@@ -193,8 +235,9 @@ class Debezium(Sender):
         return count
 
     def megabytes(self) -> float:
-        return private_memory_mb(self.connect.pid()) + private_memory_mb(self.walsender())
+        return private_memory_mb(self.connect.pid()) + private_memory_mb(self.walsender)
 
+    @cached_property
     def walsender(self) -> int:
         return int(self.db.value(
             "SELECT active_pid FROM pg_replication_slots WHERE slot_name = %s", self.prefix))

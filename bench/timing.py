@@ -4,7 +4,7 @@ import sys
 import time
 from collections import defaultdict
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from statistics import median
 from typing import TypeVar
 
@@ -24,6 +24,7 @@ class Bench:
     connect: Connect | None
     rounds: range
     seed: float
+    against_debezium: dict[str, float] = field(default_factory=dict)
 
 
 def quiet_server() -> Server:
@@ -76,6 +77,8 @@ class Results:
         print(line("", "median s", "range s", "events/s", "ratio", "CPU s", "MB"))
         for name, seconds in self.seconds.items():
             middle = median(seconds)
+            if next(iter(self.seconds)).startswith("Debezium") and name.startswith("cdc_decoder"):
+                self.bench.against_debezium[name.partition(", ")[2]] = baseline / middle
             print(line(name, f"{middle:.2f}", f"{min(seconds):.2f} - {max(seconds):.2f}",
                        f"{self.events / middle:,.0f}", f"{baseline / middle:.2f}x",
                        f"{median(self.cpu[name]):.2f}",

@@ -2,6 +2,7 @@
 
 import base64
 import subprocess
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
 import psycopg
@@ -140,10 +141,27 @@ def test_administrators_secret_is_not_logged(server, db, pipeline):
     with db.connect() as session:
         session.execute("SET ROLE ann")
         for statement in [f"SELECT 1/0; {call}", call.replace("set_secret", "set_option"), call,
-                          f"{create} '{options}')", f"{create} $${options}$$)"]:
+                          f"{create} '{options}')", f"{create} $${options}$$)",
+                          "SET lock_timeout = '5s';" + call.replace("set_secret", '"set_secret"'),
+                          call.replace(", ", ", -- the broker's\n", 1),
+                          f"DO $body$BEGIN PERFORM {call.removeprefix('SELECT')}; END$body$"]:
             with suppress(psycopg.Error):
                 session.execute(statement)
     assert "SELECT 1/0; SELECT cdc.set_secret(" in server.log() and SALT not in server.log()
+
+
+def test_deadlock_does_not_log_a_secret(server, db, pipeline):
+    def deadlock(session, statement):
+        with suppress(psycopg.errors.DeadlockDetected):
+            session.execute(statement)
+        session.execute("ROLLBACK")
+
+    with db.connect() as first, db.connect() as second, ThreadPoolExecutor() as pool:
+        first.execute("BEGIN; SELECT pg_advisory_xact_lock(1)")
+        second.execute(f"BEGIN; SELECT cdc.set_option('{pipeline.name}', 'schemas', false)")
+        pool.submit(deadlock, first, f"SELECT cdc.set_hash_salt('{pipeline.name}', '{SALT}')")
+        deadlock(second, "SELECT pg_advisory_xact_lock(1)")
+    assert "deadlock detected" in server.log() and SALT not in server.log()
 
 
 def test_old_snapshot_does_not_hide_a_table_from_the_check(db, pipeline):

@@ -49,39 +49,58 @@ names_a_secret_call(const char *text)
 	return first;
 }
 
-/* An option's name is a string of its own, or a key in one that holds JSON. */
 static const char *
-start_of_string(const char *message, const char *name)
+after(const char *text, const char *closing)
 {
-	if (name > message && (name[-1] == '\'' || name[-1] == '"'))
-		for (const char *at = name - 1; at >= message; at--)
-			if (*at == '\'' || strncmp(at, "$$", 2) == 0)
-				return at;
-	return name;
+	const char *found = strstr(text, closing);
+
+	return found ? found + strlen(closing) : text + strlen(text);
+}
+
+/* Returns where the string that begins here ends, or NULL if none does. */
+static const char *
+end_of_string(const char *message, const char *at)
+{
+	bool follows_word = at > message && (isalnum((unsigned char) at[-1]) || at[-1] == '_');
+	bool has_escapes = follows_word && pg_ascii_tolower(at[-1]) == 'e';
+	const char *end = at + 1;
+
+	if (*at == '$' && !follows_word && !isdigit((unsigned char) *end))
+	{
+		while (isalnum((unsigned char) *end) || *end == '_')
+			end++;
+		return *end == '$' ? after(end + 1, pnstrdup(at, end + 1 - at)) : NULL;
+	}
+	if (*at != '\'')
+		return NULL;
+	while (*end && (*end != '\'' || end[1] == '\''))
+		end += end[1] && (*end == '\'' || (has_escapes && *end == '\\')) ? 2 : 1;
+	return *end ? end + 1 : end;
 }
 
 /*
  * Others than superusers must not slip past log_statement by naming a call. So of their statements
- * only the strings after that are left out.
+ * only the strings from there on are left out. The server's lexer would raise errors, in its log.
  */
 static char *
 without_later_strings(const char *message)
 {
 	const char *call = names_a_secret_call(message);
 	StringInfo shown = makeStringInfo();
-	const char *at = start_of_string(message, call);
 
-	appendBinaryStringInfo(shown, message, (int) (at - message));
-	while (*at)
+	for (const char *at = message, *end; *at; at = end)
 	{
-		const char *quote = *at == '\'' ? "'" : strncmp(at, "$$", 2) == 0 ? "$$" : NULL;
-		const char *end = quote ? strstr(at + strlen(quote), quote) : NULL;
-
-		if (end)
-			appendStringInfo(shown, "%s...%s", quote, quote);
-		else
-			appendStringInfoChar(shown, *at);
-		at = end ? end + strlen(quote) : at + 1;
+		if ((end = end_of_string(message, at)) != NULL && end > call)
+		{
+			appendStringInfoString(shown, "'...'");
+			continue;
+		}
+		if (end == NULL)
+			end = *at == '"'				  ? after(at + 1, "\"")
+				  : strncmp(at, "--", 2) == 0 ? after(at, "\n")
+				  : strncmp(at, "/*", 2) == 0 ? after(at + 2, "*/")
+											  : at + 1;
+		appendBinaryStringInfo(shown, at, (int) (end - at));
 	}
 	return shown->data;
 }
@@ -103,8 +122,8 @@ guard(ErrorData *entry)
 	bool in_statement;
 
 	has_login = shows_a_login(debug_query_string) || shows_a_login(entry->message) ||
-				shows_a_login(entry->detail) || shows_a_login(entry->context) ||
-				shows_a_login(entry->internalquery);
+				shows_a_login(entry->detail) || shows_a_login(entry->detail_log) ||
+				shows_a_login(entry->context) || shows_a_login(entry->internalquery);
 	in_statement = names_a_secret_call(debug_query_string);
 
 	if (in_statement || names_a_secret_call(entry->context) ||
@@ -127,6 +146,11 @@ guard(ErrorData *entry)
 		entry->message = pstrdup(replacement);
 		entry->detail = entry->detail_log = NULL;
 	}
+	/* A deadlock, or the end of a backend, shows the statements of other processes. */
+	if (names_a_secret_call(entry->detail_log))
+		entry->detail_log = without_later_strings(entry->detail_log);
+	if (entry->elevel == LOG && names_a_secret_call(entry->detail))
+		entry->detail = without_later_strings(entry->detail);
 	if (next_hook)
 		next_hook(entry);
 }

@@ -19,7 +19,6 @@ typedef struct Routed
 
 static Buffer key_buffer;
 static Buffer routes_buffer;
-static int64_t now;
 static uint32_t batches;
 
 /*
@@ -28,7 +27,7 @@ static uint32_t batches;
  * (KAFKA-15591). So such a partition gets one message, and no more until it has stored that.
  */
 static bool
-is_introduction(Topic *topic, int32_t partition)
+is_introduction(Topic *topic, int32_t partition, int64_t now)
 {
 	bool is_known = topic->known_until[partition] > now;
 
@@ -74,6 +73,7 @@ produce_in_runs(Batch *batch, size_t next)
 	Routed *first[RUNS] = {NULL};
 	Routed *last[RUNS];
 	Topic *topic = NULL;
+	int64_t now = shipper_milliseconds(CLOCK_MONOTONIC);
 	bool introduced = false;
 
 	for (; next < batch->nmessages && batch->messages[next].routing != ROUTE_TO_ALL;
@@ -89,7 +89,7 @@ produce_in_runs(Batch *batch, size_t next)
 		if (topic == NULL || message->topic.offset != message[-1].topic.offset)
 			topic = topic_open(batch, message);
 		*routed = (Routed){message, topic, choose_partition(batch, message, topic), NULL};
-		if (is_introduction(topic, routed->partition))
+		if (is_introduction(topic, routed->partition, now))
 		{
 			produce(batch, message, topic, routed->partition);
 			introduced = true;
@@ -111,7 +111,6 @@ void
 destination_send(Batch *batch)
 {
 	transaction_begin();
-	now = shipper_milliseconds(CLOCK_MONOTONIC);
 	batches++;
 	for (size_t i = 0; i < batch->nmessages; i++)
 		if (i == 0 || batch->messages[i].topic.offset != batch->messages[i - 1].topic.offset)

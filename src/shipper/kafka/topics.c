@@ -33,6 +33,24 @@ compare_topics(const void *a, const void *b)
 	return memcmp(left->name, right->name, left->length);
 }
 
+/* Kafka refuses a whole request that has over 10,000 partitions. */
+static const char *
+create_missing(Topic **topics, size_t count)
+{
+	const char *refusal = topics_create(topics, count);
+
+	if (refusal == NULL || count == 1)
+		return refusal;
+	for (size_t i = 0; i < count; i++)
+	{
+		if (topics[i]->state == RD_KAFKA_RESP_ERR_UNKNOWN_TOPIC_OR_PART &&
+			(refusal = topics_create(&topics[i], 1)) != NULL)
+			return refusal;
+		shipper_trouble(NULL);
+	}
+	return NULL;
+}
+
 static void
 await_ready(Topic **topics, size_t count)
 {
@@ -53,7 +71,7 @@ await_ready(Topic **topics, size_t count)
 		else if (unready->state != RD_KAFKA_RESP_ERR_UNKNOWN_TOPIC_OR_PART)
 			trouble = shipper_format("cannot use topic \"%s\": %s", unready->name,
 									 rd_kafka_err2str(unready->state));
-		else if ((trouble = topics_create(topics, count)) == NULL)
+		else if ((trouble = create_missing(topics, count)) == NULL)
 			patient_until = shipper_milliseconds(CLOCK_MONOTONIC) + PROPAGATION_PATIENCE_MS;
 
 		scratch_reset();
