@@ -15,7 +15,7 @@ import live
 from harness.broker import EmbeddedBroker, Kafka
 from harness.connect import Connect
 from harness.system import provided_path, run, scratch_directory
-from senders import JAVA
+from senders import JAVA, OFFSET_FLUSH_MS
 from timing import Bench
 from workloads import WORKLOADS
 
@@ -99,8 +99,8 @@ def main() -> None:
             broker: EmbeddedBroker | Kafka = (
                 Kafka(scratch_directory("kafka")) if on_kafka else EmbeddedBroker())
             stack.callback(broker.close)
-            bench = Bench(broker,
-                          stack.enter_context(closing(Connect(broker, JAVA))) if on_kafka else None,
+            connect = Connect(broker, JAVA, OFFSET_FLUSH_MS) if on_kafka else None
+            bench = Bench(broker, connect and stack.enter_context(closing(connect)),
                           range(-arguments.warm_up if on_kafka else 0, arguments.rounds),
                           1 / arguments.seed)
             for name in parts:

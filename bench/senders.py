@@ -30,6 +30,7 @@ PARTITIONS = 4
 FINISH = "finish"
 
 JAVA = ("-Xms1g", "-Xmx1g", "-XX:+UseParallelGC")
+OFFSET_FLUSH_MS = 60_000
 DEBEZIUM = {"max.batch.size": "8192", "max.queue.size": "32768", "poll.interval.ms": "5",
             "max.queue.size.in.bytes": "268435456", "snapshot.fetch.size": "20000",
             "producer.override.acks": "all", "producer.override.compression.type": "lz4",

@@ -143,3 +143,10 @@ def test_value_that_mysql_lacks_stops_the_pipeline_or_becomes_a_dead_letter(
 def test_key_that_mysql_would_cut_short_is_refused(db, warehouse):
     db.sql("CREATE TABLE t (id text PRIMARY KEY); INSERT INTO t VALUES (rpad('a', 800))")
     assert "Data truncated for column 'id'" in failure(Pipeline(db, warehouse, "t"))
+
+
+@only_mysql
+def test_many_short_strings_fit_a_row_of_mysql(db, warehouse):
+    db.sql(f"CREATE TABLE t ({', '.join(f'c{n} varchar(50)' for n in range(100))});"
+           "ALTER TABLE t ADD PRIMARY KEY (c0); INSERT INTO t VALUES ('a')")
+    assert copied(Pipeline(db, warehouse, "t"), "SELECT c0, c99 FROM t") == [("a", None)]

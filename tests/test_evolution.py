@@ -8,6 +8,7 @@ import crates
 from copies import assert_equal, copied, each, failure
 from harness.pipeline import Pipeline
 from harness.system import wait_until
+from harness.warehouse import Postgres
 
 pytestmark = pytest.mark.embedded_broker
 
@@ -54,7 +55,9 @@ def test_types_are_widened(db, warehouse):
 
 
 def test_change_that_would_lose_data_stops_until_the_table_is_made_anew(db, warehouse, pipeline):
-    db.sql("ALTER TABLE crates ALTER qty TYPE date USING date '2027-01-01' + qty")
+    db.sql("""UPDATE crates SET note = 'before';
+              ALTER TABLE crates ALTER qty TYPE date USING date '2027-01-01' + qty;
+              INSERT INTO crates VALUES (3, '2027-01-01')""")
     assert 'column "qty" has type int' in failure(pipeline)
     assert warehouse.sql("SELECT qty FROM crates") == [(1,), (1,)]
     for table in ["crates", "crates__history"]:
@@ -81,9 +84,10 @@ def test_dropped_column_stays_unless_asked_and_then_for_a_while(db, warehouse, p
 
 
 def test_new_column_does_not_inherit_the_values_of_its_namesake(db, warehouse, pipeline):
-    each(db, "ALTER TABLE crates DROP note", "ALTER TABLE crates ADD note int",
+    name = "note" if isinstance(warehouse, Postgres) else '"Note"'
+    each(db, "ALTER TABLE crates DROP note", f"ALTER TABLE crates ADD {name} int",
          "INSERT INTO crates VALUES (3, 3, 3)")
-    assert_equal(pipeline, "crates", "id, note")
+    assert_equal(pipeline, "crates", f"id, {name}")
     (kept,) = [name for name in warehouse.columns("crates") if name.startswith("__cdc_dropped")]
     assert warehouse.sql(f"SELECT count({kept}) FROM crates") == [(2,)]
 
@@ -101,3 +105,44 @@ def test_what_is_dropped_in_the_destination_is_made_anew_and_filled(db, pipeline
     pipeline.broker.sql(damage)
     crates.insert(db, [3])
     assert_equal(pipeline, "crates", "id, qty, note")
+
+
+def test_key_that_one_transaction_fills_and_moves_to(db, pipeline):
+    db.sql("""ALTER TABLE crates ADD code text; UPDATE crates SET code = 'c' || id;
+              ALTER TABLE crates DROP CONSTRAINT crates_pkey, ADD PRIMARY KEY (code);
+              INSERT INTO crates VALUES (1, 1, '', 'new')""")
+    assert_equal(pipeline, "crates")
+    for key in ["id, code, note", "code"]:
+        db.sql(f"""ALTER TABLE crates DROP CONSTRAINT crates_pkey, ADD PRIMARY KEY ({key});
+                   UPDATE crates SET qty = qty + 1""")
+        assert_equal(pipeline, "crates")
+
+
+@pytest.mark.parametrize("call, query, expected", [
+    ("set_table_option(%s, 'crates', 'alias', 'boxes')", "SELECT id FROM boxes", [1, 2]),
+    ("set_option(%s, 'soft_delete', true)",
+     "SELECT id FROM crates WHERE NOT __artie_delete", [1, 2]),
+    ("set_table_option(%s, 'crates', 'row_filter', 'id > 1')", "SELECT id FROM crates", [2]),
+    ("reset_columns(%s, 'crates', '{qty}')", "SELECT qty FROM crates", [5, 5]),
+    ("hash_columns(%s, 'crates', '{id}')", "SELECT length(id) FROM crates", [64, 64])])
+def test_copy_follows_the_configuration(db, pipeline, call, query, expected):
+    pipeline.call("set_hash_salt", "salt")
+    pipeline.call("exclude_columns", "crates", "{qty}")
+    db.sql("UPDATE crates SET qty = 5")
+    pipeline.wait()
+    assert db.value("SELECT count(*) FROM cdc.backfills") == 1
+    db.sql(f"SELECT cdc.{call}", pipeline.name)
+    assert sorted(value for (value,) in copied(pipeline, query)) == expected
+    assert pipeline.status().warning is None
+
+
+def test_new_salt_is_applied_or_without_backfills_shows_in_the_status(db, pipeline):
+    pipeline.call("set_hash_salt", "salt")
+    pipeline.call("hash_columns", "crates", "{id}")
+    pipeline.wait()
+    pipeline.call("set_hash_salt", "pepper", "true")
+    assert sorted(copied(pipeline, "SELECT id FROM crates")) == sorted(
+        db.sql("SELECT cdc.hash(%s, id) FROM crates", pipeline.name))
+    pipeline.call("set_option", "backfill", "off")
+    pipeline.call("set_hash_salt", "paprika", "true")
+    assert db.value("SELECT state FROM cdc.table_status") == "INCOMPLETE"

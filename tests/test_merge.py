@@ -200,6 +200,42 @@ def test_soft_partitions_by_day_cannot_change_their_period(db, warehouse):
         pipeline.wait()
 
 
+def test_view_and_partitions_come_back(db, warehouse):
+    pipeline = events(db, warehouse, soft_partition_column="at")
+    db.sql("ALTER TABLE events ADD qty int")
+    for call in ["exclude_columns", "reset_columns"]:
+        pipeline.call(call, "events", "{note}")
+        db.sql("UPDATE events SET qty = 1")
+        pipeline.wait()
+    for table in warehouse.tables()[1:]:
+        warehouse.sql(f"DROP TABLE {table} CASCADE")
+    db.sql("UPDATE events SET qty = 2 WHERE id = 2")
+    assert_equal(pipeline, "events")
+
+
+def test_update_of_a_row_that_was_never_copied_brings_its_large_value(db, warehouse):
+    db.sql(f"INSERT INTO crates VALUES (1, 1, {LARGE})")
+    pipeline = Pipeline(db, warehouse, "crates", backfill=False)
+    db.sql("UPDATE crates SET qty = 2")
+    assert_equal(pipeline, "crates")
+
+
+@only_postgres
+def test_merge_predicates_go_by_the_order_of_the_copy(db, warehouse):
+    for side in [db, warehouse]:
+        side.sql("CREATE TYPE stage AS ENUM ('new', 'done')")
+    warehouse.sql(f"""SET ROLE {warehouse.database};
+                      CREATE TABLE jobs (id int, s stage, name text COLLATE "und-x-icu")""")
+    db.sql("""CREATE TABLE jobs (id int PRIMARY KEY, s stage NOT NULL, name text NOT NULL);
+              ALTER TABLE jobs REPLICA IDENTITY FULL;
+              INSERT INTO jobs VALUES (1, 'new', 'a'), (2, 'done', 'B')""")
+    pipeline = Pipeline(db, warehouse, "jobs")
+    pipeline.call("set_table_option", "jobs", "merge_predicates", "s, name")
+    assert_equal(pipeline, "jobs")
+    db.sql("DELETE FROM jobs")
+    assert copied(pipeline, "TABLE jobs") == []
+
+
 def merge_by_predicate(db, warehouse):
     pipeline = events(db, warehouse, merge_predicates="at")
     each(db, "UPDATE events SET at = '2027-02-02' WHERE id = 1")

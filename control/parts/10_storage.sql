@@ -64,6 +64,9 @@ CREATE VIEW cdc._protected_column AS
 
 CREATE TYPE cdc._fault AS (tbl regclass, detail text, hint text);
 
+-- See 57_copies.sql.
+CREATE TYPE cdc._ingredient AS (tbl regclass, name text, value text);
+
 CREATE TABLE cdc._schema (
     pipeline text COLLATE "C",
     name text COLLATE "C",

@@ -14,6 +14,9 @@ CREATE FUNCTION cdc._canonical_destination(url text) RETURNS text
 CREATE FUNCTION cdc._destination_password(url text) RETURNS text
     IMMUTABLE STRICT LANGUAGE c AS 'MODULE_PATHNAME', 'cdc_destination_password';
 
+CREATE FUNCTION cdc._has_tables(destination text) RETURNS boolean
+    IMMUTABLE STRICT LANGUAGE c AS 'MODULE_PATHNAME', 'cdc_has_tables';
+
 CREATE FUNCTION cdc._name_problem(name text) RETURNS text
     IMMUTABLE STRICT LANGUAGE c AS 'MODULE_PATHNAME', 'cdc_name_problem';
 

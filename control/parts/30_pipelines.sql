@@ -80,6 +80,7 @@ DECLARE
     stored cdc._pipeline := cdc._lock_pipeline(pipeline);
     merged jsonb := cdc._merge_options(stored.options, given, false);
     before cdc._fault[];
+    recipe cdc._ingredient[];
 BEGIN
     IF coalesce(merged ->> 'mode', 'cdc') <> coalesce(stored.options ->> 'mode', 'cdc') AND
        EXISTS (SELECT FROM cdc._live_run r WHERE r.pipeline = pipeline) THEN
@@ -88,8 +89,10 @@ BEGIN
                   HINT = format('Call cdc.stop(%L) first.', pipeline);
     ELSIF merged <> stored.options THEN
         before := cdc._faults(pipeline, NULL, NULL);
+        recipe := cdc._recipe(pipeline, NULL);
         UPDATE cdc._pipeline p SET options = merged WHERE p.name = pipeline;
         PERFORM cdc._refuse_new_faults(before, cdc._faults(pipeline, NULL, NULL));
+        PERFORM cdc._follow_recipe(pipeline, NULL, recipe);
         PERFORM cdc._backfill_released(pipeline) WHERE before <> '{}';
     END IF;
 END

@@ -62,7 +62,7 @@ RETURNS TABLE (loser regclass, detail text, fix text) LANGUAGE sql AS $$
         OR EXISTS (SELECT FROM cdc._table t WHERE t.pipeline = $1 AND t.topic_key = $3 AND t.tbl <> $2)
         -- In a database, tables of different schemas can meet.
         OR EXISTS (SELECT FROM cdc._pipeline p JOIN cdc._table t ON t.pipeline = p.name
-                   WHERE p.name = $1 AND p.destination !~ '^(kafka|nats):' AND t.tbl <> $2
+                   WHERE p.name = $1 AND cdc._has_tables(p.destination) AND t.tbl <> $2
                      AND lower(split_part(t.topic_key, '_', -1)) = lower(split_part($3, '_', -1)))
         OR EXISTS (SELECT FROM cdc._schema s WHERE s.pipeline = $1)
         OR EXISTS (SELECT FROM cdc._table t WHERE t.pipeline = $1 AND t.is_partitioned)
@@ -150,6 +150,7 @@ DECLARE
     lookalike text;
     had_history boolean;
     was_sent boolean;
+    recipe cdc._ingredient[];
 BEGIN
     PERFORM cdc._lock_pipeline(pipeline), cdc._require('tbl', tbl IS NOT NULL);
     SELECT t.options INTO stored FROM cdc._table t WHERE t.pipeline = pipeline AND t.tbl = tbl;
@@ -169,6 +170,7 @@ BEGIN
         RETURN;
     END IF;
     key := cdc._topic_key(tbl, merged);
+    recipe := cdc._recipe(pipeline, tbl);
     had_history := EXISTS (SELECT FROM cdc._configured_table t WHERE t.pipeline = pipeline
                            AND t.tbl = tbl AND t.options @> '{"history": "on"}');
 
@@ -186,6 +188,7 @@ BEGIN
     PERFORM cdc._change_rules(pipeline, tbl, rules) WHERE rules <> '{}';
     PERFORM cdc._refuse_new_faults(before, cdc._faults(pipeline, tbl, key));
 
+    PERFORM cdc._follow_recipe(pipeline, tbl, recipe) WHERE recipe <> '{}' AND was_sent IS NOT false;
     PERFORM cdc._request_backfill(r.id, tbl, 'The table was added.')
     FROM cdc._live_run r JOIN cdc._configured_table t ON t.pipeline = r.pipeline AND t.tbl = tbl
     WHERE r.pipeline = pipeline AND NOT was_sent AND cdc._backfills_by_itself(t.options);

@@ -31,6 +31,9 @@ BEGIN
     IF cdc._store_secret(pipeline, name, value, is_path, rotate) THEN
         -- This makes a running worker reload.
         UPDATE cdc._pipeline p SET options = p.options WHERE p.name = pipeline;
+        PERFORM cdc._follow_recipe(pipeline, NULL, ARRAY(
+            SELECT i FROM unnest(cdc._recipe(pipeline, NULL)) i WHERE i.value IS DISTINCT FROM 'hash'))
+        WHERE name ~* 'hash_salt';
     END IF;
     IF hashes_unsalted AND NOT rotate AND cdc._has_secret(pipeline, 'hash_salt') THEN
         RAISE EXCEPTION 'pipeline "%" already hashes without a salt', pipeline

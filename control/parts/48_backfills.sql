@@ -3,7 +3,8 @@
 -- See src/catalog/gap.h.
 CREATE FUNCTION cdc._gap_kind(name text) RETURNS integer
 LANGUAGE sql IMMUTABLE AS $$
-    SELECT CASE name WHEN 'HELD' THEN 1 WHEN 'SLOT_LOST' THEN 9 WHEN 'CANCELLED' THEN 13 END
+    SELECT CASE name WHEN 'HELD' THEN 1 WHEN 'SLOT_LOST' THEN 9 WHEN 'CANCELLED' THEN 13
+                     WHEN 'RECONFIGURED' THEN 15 END
 $$;
 
 -- Returns whether there was one. A row that is locked is being cancelled by someone else.

@@ -22,6 +22,7 @@ SQL_FUNCTION(cdc_option_specs);
 SQL_FUNCTION(cdc_canonical_option);
 SQL_FUNCTION(cdc_canonical_destination);
 SQL_FUNCTION(cdc_destination_password);
+SQL_FUNCTION(cdc_has_tables);
 SQL_FUNCTION(cdc_backfills_by_itself);
 SQL_FUNCTION(cdc_name_problem);
 SQL_FUNCTION(cdc_former_column_name);
@@ -106,6 +107,12 @@ cdc_destination_password(PG_FUNCTION_ARGS)
 	if (password == NULL)
 		PG_RETURN_NULL();
 	PG_RETURN_TEXT_P(cstring_to_text(password));
+}
+
+Datum
+cdc_has_tables(PG_FUNCTION_ARGS)
+{
+	PG_RETURN_BOOL(destination_parse(GETARG_CSTRING_OF_TEXT(0)).kind != TO_TOPICS);
 }
 
 Datum

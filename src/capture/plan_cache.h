@@ -22,6 +22,7 @@ typedef struct CapturedRelation
 
 	/* For the user of the cache; zero in a new plan. */
 	void *host_data;
+	bool was_met;
 	int gaps_noted; /* a bit for each kind */
 	int keys_noted;
 	uint64 noted_in;

@@ -292,6 +292,10 @@ capture_change(LogicalDecodingContext *context, ReorderBufferTXN *txn, Relation 
 		(relation = admit(capture, stored, &change)) == NULL)
 		return;
 
+	if (unlikely(!relation->was_met) && capture->host.meet_plan)
+		capture->host.meet_plan(relation->plan);
+	relation->was_met = true;
+
 	sink = begin_event(capture);
 	wal_rows_read(relation->rows, RelationGetDescr(stored),
 				  compat_change_tuple(decoded->data.tp.oldtuple), new_tuple, &change);

@@ -29,6 +29,9 @@ typedef struct CaptureHost
 	 */
 	void (*note_gap)(CapturedRelation *relation, GapKind kind, Relation stored, HeapTuple tuple);
 
+	/* A plan is about to have its first change. This is between two events. */
+	void (*meet_plan)(const TablePlan *plan);
+
 	/* By a backfill that is under way. */
 	bool (*is_read_by_address)(Relation stored);
 

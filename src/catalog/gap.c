@@ -30,6 +30,8 @@ static const struct
 	[GAP_REKEYED] = {true, "Its message key changed, and earlier messages have the old one."},
 	[GAP_CANCELLED] = {false, "Its first backfill was cancelled."},
 	[GAP_COPY_LOST] = {true, "Its copy, or a column of that, was gone and had to be made anew."},
+	[GAP_RECONFIGURED] =
+		{true, "Its rules or options changed, and the rows in its copy follow the old ones."},
 };
 
 const char *

@@ -21,6 +21,7 @@ typedef enum GapKind
 	GAP_REKEYED = 12,
 	GAP_CANCELLED = 13,
 	GAP_COPY_LOST = 14,
+	GAP_RECONFIGURED = 15,
 } GapKind;
 
 typedef struct Gap

@@ -60,9 +60,10 @@ Bitmapset *
 plan_columns_to_fill(const TablePlan *plan, const Change *change)
 {
 	/* A history's row stands alone. So does one that is new to consumers, by key or by filter. */
-	bool all = change->evades_backfill || plan->options->toast == TOAST_FILL ||
-			   plan->options->history || (plan->filter && change->before) ||
-			   key_changed(plan->shape, change) || place_changed(plan, change);
+	bool all = change->evades_backfill || plan->copy_lacks_rows ||
+			   plan->options->toast == TOAST_FILL || plan->options->history ||
+			   (plan->filter && change->before) || key_changed(plan->shape, change) ||
+			   place_changed(plan, change);
 
 	return bms_intersect(change->after->unavailable,
 						 all ? plan->published : plan->lacks_placeholder);

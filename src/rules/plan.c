@@ -212,6 +212,8 @@ plan_complete(TablePlan *plan, bool can_hold_rows)
 	Bitmapset *lacking;
 
 	plan->makes_rows = can_hold_rows && options_land_in_tables(plan->options);
+	plan->copy_lacks_rows = plan->makes_rows && (!options_want_backfill(plan->options) ||
+												 plan_skips(plan->options, OP_INSERT));
 	plan->published = projection_sources(projection, NULL);
 	if (plan->options->format == FORMAT_OUTBOX)
 	{

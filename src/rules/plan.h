@@ -36,7 +36,8 @@ typedef struct TablePlan
 	Bitmapset *lacks_placeholder;
 	Bitmapset *placing; /* beside the key, they say where in the copy a row is */
 
-	bool makes_rows; /* for tables, rather than messages */
+	bool makes_rows;	  /* for tables, rather than messages */
+	bool copy_lacks_rows; /* so an update may be the first that it sees of one */
 } TablePlan;
 
 extern Oid plan_table_of(Oid stored, const PipelineTable *rule);

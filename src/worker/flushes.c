@@ -8,6 +8,8 @@
 
 #include <limits.h>
 
+#include "utils/hsearch.h"
+#include "utils/memutils.h"
 #include "utils/timestamp.h"
 
 #include "worker/flushes.h"
@@ -15,6 +17,14 @@
 
 /* Times flush_bytes. */
 #define SPLIT_FACTOR 2
+
+/* Of a table, by the numbers of its columns. */
+typedef struct Outline
+{
+	Oid relid;
+	Bitmapset *key;
+	List *types;
+} Outline;
 
 static Compactor *compactor;
 static const Held *held;
@@ -87,6 +97,58 @@ flushes_after_commit(void)
 {
 	if (options_land_in_tables(options) && (flushes_is_full() || outbox_unflushed_bytes() > 0))
 		flush(outbox_unflushed_bytes() == 0);
+}
+
+/* Takes the shape's, and returns whether its key or the type of a column is another. */
+static bool
+redraw(Outline *outline, const Shape *shape)
+{
+	MemoryContext outer = MemoryContextSwitchTo(TopMemoryContext);
+	Bitmapset *key = NULL;
+	bool differs;
+
+	for (int k = 0; k < shape->nkeys; k++)
+		key = bms_add_member(key, shape->columns[shape->keys[k]].attnum);
+	differs = outline->types != NIL && !bms_equal(key, outline->key);
+	bms_free(outline->key);
+	outline->key = key;
+
+	for (const Column *column = shape->columns; column < shape->columns + shape->ncolumns; column++)
+	{
+		Oid *type;
+
+		while (list_length(outline->types) <= column->attnum)
+			outline->types = lappend_oid(outline->types, InvalidOid);
+		type = &lfirst_oid(list_nth_cell(outline->types, column->attnum));
+		differs |= OidIsValid(*type) && *type != column->type;
+		*type = column->type;
+	}
+	MemoryContextSwitchTo(outer);
+	return differs;
+}
+
+/*
+ * A flush changes its tables before it writes any row. The rows so far may be what makes a new key
+ * possible, and may not suit a new type, so they are committed first.
+ */
+void
+flushes_meet_plan(const TablePlan *plan)
+{
+	static HTAB *outlines;
+	Outline *outline;
+	bool found;
+
+	if (!plan->makes_rows)
+		return;
+	if (outlines == NULL)
+		outlines = hash_create("cdc_decoder outlines", 64,
+							   &(HASHCTL){.keysize = sizeof(Oid), .entrysize = sizeof(Outline)},
+							   HASH_ELEM | HASH_BLOBS);
+	outline = hash_search(outlines, &plan->shape->relid, HASH_ENTER, &found);
+	if (!found)
+		*outline = (Outline){.relid = plan->shape->relid};
+	if (redraw(outline, plan->shape))
+		flushes_now();
 }
 
 static long

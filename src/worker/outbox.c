@@ -397,10 +397,11 @@ outbox_unflushed_bytes(void)
 	return outbox.unflushed_bytes;
 }
 
-/* For a destination with tables. No rows may be held. */
+/* For a destination with tables. Call it between two events, with no rows held. */
 void
 outbox_end_flush(BatchEnding ending)
 {
+	outbox_mark();
 	outbox_flush();
 	outbox.unflushed_bytes = 0;
 	send_batch(ending);

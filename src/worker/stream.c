@@ -369,6 +369,7 @@ begin_decoding(const Run *run, Checkpoint start)
 						.count_change = count_change,
 						.event_done = event_done,
 						.note_gap = gaps_record_of_change,
+						.meet_plan = flushes_meet_plan,
 						.is_read_by_address = jobs_read_by_address,
 						.see_row = survey_see_row,
 						.reloaded = take_configuration};

@@ -16,7 +16,8 @@ PASSWORD = "only-for-tests"
 
 
 class Connect:
-    def __init__(self, broker: Broker, java: tuple[str, ...] = ("-Xmx1g",)) -> None:
+    def __init__(self, broker: Broker, java: tuple[str, ...] = ("-Xmx1g",),
+                 flush_ms: int = 500) -> None:
         self._dir = scratch_directory("connect")
         with socket.create_server(("127.0.0.1", 0)) as unused:
             self._url = f"http://127.0.0.1:{unused.getsockname()[1]}"
@@ -24,7 +25,7 @@ class Connect:
             "bootstrap.servers": broker.address, "listeners": self._url,
             "key.converter": CONVERTER, "value.converter": CONVERTER,
             "offset.storage.file.filename": self._dir / "offsets",
-            "offset.flush.interval.ms": 500, "plugin.discovery": "service_load",
+            "offset.flush.interval.ms": flush_ms, "plugin.discovery": "service_load",
         }
         properties = self._dir / "worker.properties"
         properties.write_text("".join(f"{name}={value}\n" for name, value in settings.items()))

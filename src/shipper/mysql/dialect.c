@@ -32,6 +32,8 @@ const Dialect dialect = {
 	.retype = "MODIFY COLUMN %s %s",
 	.allow_null = "MODIFY COLUMN %s %s NULL",
 	.resume_transaction = "BEGIN",
+	.keys_have_sizes = true,
+	.columns_ignore_case = true,
 	.drop_key = "DROP PRIMARY KEY",
 	.find_schema = "SELECT 1 FROM information_schema.schemata WHERE schema_name = %s",
 	.find_table = "SELECT table_type = 'VIEW' FROM information_schema.tables " OF_TABLE,

@@ -7,8 +7,9 @@
 #define MAX_PRECISION 65
 #define MAX_SCALE 30
 
-/* Longer ones would soon exceed the size of a row. */
+/* More would soon exceed the size of a row. */
 #define MAX_VARCHAR 255
+#define VARCHAR_CHARACTERS 1000
 
 /* In InnoDB's 3072 bytes, and what a column that is no string may take of them. */
 #define KEY_CHARACTERS 768
@@ -101,14 +102,29 @@ room_in_key(const Description *description, int column)
 	return !is_joined ? 0 : sharing > 0 ? room / sharing : KEY_CHARACTERS;
 }
 
+static bool
+has_room_in_row(const Description *description, int column)
+{
+	long taken = 0;
+
+	for (int i = 0; i <= column && taken <= VARCHAR_CHARACTERS; i++)
+	{
+		long length = map(description->columns[i].type).length;
+
+		taken += length <= MAX_VARCHAR ? length : 0;
+	}
+	return taken <= VARCHAR_CHARACTERS;
+}
+
 const char *
 db_type(const Description *description, int column)
 {
 	Mapping mapping = map(description->columns[column].type);
 	long room = mapping.type ? 0 : room_in_key(description, column);
-	bool is_short = mapping.length > 0 &&
-					(room > 0 ? mapping.length <= MAX(room, KEY_CHARACTERS / description->njoined)
-							  : mapping.length <= MAX_VARCHAR);
+	bool is_short =
+		mapping.length > 0 &&
+		(room > 0 ? mapping.length <= MAX(room, KEY_CHARACTERS / description->njoined)
+				  : mapping.length <= MAX_VARCHAR && has_room_in_row(description, column));
 
 	if (mapping.type)
 		return mapping.type;

@@ -31,7 +31,8 @@ const Dialect dialect = {
 	.find_schema = "SELECT 1 FROM pg_namespace WHERE nspname = %s",
 	.find_table = "SELECT (c.relkind NOT IN ('r', 'p'))::integer FROM " RELATION,
 	.list_columns =
-		"SELECT a.attname, format_type(a.atttypid, a.atttypmod), '',"
+		"SELECT a.attname, format_type(a.atttypid, a.atttypmod),"
+		" coalesce(' COLLATE ' || nullif(a.attcollation, 0)::regcollation, ''),"
 		" coalesce((SELECT 'OPERATOR(' || o.oprnamespace::regnamespace || '.' FROM pg_operator o"
 		"  WHERE (o.oprname, o.oprleft, o.oprright) = ('=', a.atttypid, a.atttypid)"
 		"  AND o.oprnamespace <> 'pg_catalog'::regnamespace LIMIT 1), ''),"

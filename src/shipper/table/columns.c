@@ -24,11 +24,17 @@ origin_of(const Description *description, int column)
 	return scratch_format("%s_%d", description->source, description->columns[column].number);
 }
 
+static bool
+same_name(const char *a, const char *b)
+{
+	return (dialect.columns_ignore_case ? strcasecmp(a, b) : strcmp(a, b)) == 0;
+}
+
 static Field *
 field_named(const Target *target, const char *name)
 {
 	for (int i = 0; i < target->nfields; i++)
-		if (strcmp(target->fields[i].name, name) == 0)
+		if (same_name(target->fields[i].name, name))
 			return &target->fields[i];
 	return NULL;
 }
@@ -175,6 +181,8 @@ match_fields(const Evolution *evolution)
 
 		if (field == NULL)
 			continue;
+		if (field->missing_since != 0)
+			evolution->before_change(target);
 		set_origin(field, origin_of(description, i));
 		field->missing_since = 0;
 		names[field - target->fields] = description->columns[i].name;
@@ -194,7 +202,7 @@ match_fields(const Evolution *evolution)
 					   ? NULL
 					   : scratch_format("%s", field->name);
 		for (int c = 0; c < description->ncolumns && names[i]; c++)
-			if (strcmp(description->columns[c].name, names[i]) == 0)
+			if (same_name(description->columns[c].name, names[i]))
 				names[i] = NULL;
 		if (names[i] == NULL)
 			names[i] = scratch_format("__cdc_dropped_%s", field->origin);
@@ -218,36 +226,56 @@ follow_names(const Evolution *evolution)
 			rename_field(evolution, &target->fields[i], names[i]);
 }
 
-/* Returns whether there were any. */
+/* This and the other changes return whether there was any. */
 static bool
-add_and_widen(const Evolution *evolution)
+alter_if_any(const Evolution *evolution, Text *changes)
+{
+	if (*scratch_text(changes))
+		alter(evolution, changes->data);
+	return changes->length > 0;
+}
+
+static bool
+add_columns(const Evolution *evolution)
+{
+	const Description *description = evolution->description;
+	Text changes = {0};
+
+	for (int i = 0; i < description->ncolumns; i++)
+		if (field_of(evolution->target, description, i) == NULL)
+		{
+			text_list(&changes, ", ", "ADD COLUMN %s %s", NAME(description->columns[i].name),
+					  db_type(description, i));
+			if (i < description->ncolumns - 1)
+				evolution->before_change(evolution->target);
+		}
+	return alter_if_any(evolution, &changes);
+}
+
+static bool
+widen(const Evolution *evolution)
 {
 	const Description *description = evolution->description;
 	Text changes = {0};
 
 	for (int i = 0; i < description->ncolumns; i++)
 	{
-		const char *name = description->columns[i].name;
 		const Field *field = field_of(evolution->target, description, i);
 		const char *wanted = db_type(description, i);
-		const char *type = field ? type_that_holds(field->type, wanted) : wanted;
+		const char *type = field ? type_that_holds(field->type, wanted) : NULL;
 
 		if (field && type == NULL)
 			sql_refuse(
 				scratch_format(
 					"column \"%s\" has type %s there and now needs %s, and neither holds all values of the other",
-					name, field->type, wanted),
+					field->name, field->type, wanted),
 				REBUILD_HINT);
-		if (field == NULL)
-			text_list(&changes, ", ", "ADD COLUMN %s %s", NAME(name), type);
-		else if (strcmp(type, field->type) != 0)
-			text_list(&changes, ", ", "%s", scratch_format(dialect.retype, NAME(name), type));
-		if (field ? strcmp(type, field->type) != 0 : i < description->ncolumns - 1)
-			evolution->before_change(evolution->target);
+		if (field == NULL || strcmp(type, field->type) == 0)
+			continue;
+		text_list(&changes, ", ", "%s", scratch_format(dialect.retype, NAME(field->name), type));
+		evolution->before_change(evolution->target);
 	}
-	if (*scratch_text(&changes))
-		alter(evolution, changes.data);
-	return changes.length > 0;
+	return alter_if_any(evolution, &changes);
 }
 
 const char *
@@ -260,7 +288,7 @@ columns_of_key(const Description *description)
 	return scratch_text(&names);
 }
 
-/* The primary key must have all of the key, and may have columns that prune. */
+/* All in one statement, so that the table is never without a key. */
 static bool
 follow_key(const Evolution *evolution)
 {
@@ -272,32 +300,38 @@ follow_key(const Evolution *evolution)
 	bool fits = true;
 
 	for (int k = 0; k < description->njoined; k++)
-	{
-		const Field *field = field_of(target, description, description->joined[k]);
-
-		joined[field - target->fields] = true;
-		fits &= field->key_name || description->columns[description->joined[k]].key == 0;
-	}
+		joined[field_of(target, description, description->joined[k]) - target->fields] = true;
 	for (int i = 0; i < target->nfields; i++)
 	{
 		const Field *field = &target->fields[i];
 
 		key_name = field->key_name ? field->key_name : key_name;
-		if (field->key_name && !joined[i] && (field->origin || description->njoined > 0))
-			text_add(&changes, ", %s",
-					 scratch_format(dialect.allow_null, NAME(field->name), field->type));
+		fits &= joined[i] == (field->key_name != NULL) ||
+				(field->origin == NULL && description->njoined == 0);
 	}
-	fits &= changes.length == 0;
-	if (description->njoined > 0)
-		text_add(&changes, ", ADD PRIMARY KEY (%s)", columns_of_key(description));
-	scratch_text(&changes);
 	if (fits || description->is_history)
 		return false;
-	alter(evolution, key_name
-						 ? scratch_format("%s%s", scratch_format(dialect.drop_key, NAME(key_name)),
-										  changes.data)
-						 : changes.data + 2);
-	return true;
+
+	if (key_name)
+		text_add(&changes, "%s", scratch_format(dialect.drop_key, NAME(key_name)));
+	for (int i = 0; i < target->nfields; i++)
+		if (target->fields[i].key_name && !joined[i])
+			text_list(&changes, ", ", "%s",
+					  scratch_format(dialect.allow_null, NAME(target->fields[i].name),
+									 target->fields[i].type));
+	for (int k = 0; k < description->njoined && dialect.keys_have_sizes; k++)
+	{
+		const char *type = db_type(description, description->joined[k]);
+
+		if (strncmp(type, "var", 3) == 0)
+			text_list(&changes, ", ", "%s",
+					  scratch_format(dialect.retype,
+									 NAME(description->columns[description->joined[k]].name),
+									 type));
+	}
+	if (description->njoined > 0)
+		text_list(&changes, ", ", "ADD PRIMARY KEY (%s)", columns_of_key(description));
+	return alter_if_any(evolution, &changes);
 }
 
 static bool
@@ -328,7 +362,7 @@ drop_what_is_due(const Evolution *evolution)
 void
 columns_evolve(Target *target, const Description *description, void (*before_change)(Target *))
 {
-	bool (*const changes[])(const Evolution *) = {add_and_widen, follow_key, drop_what_is_due};
+	bool (*const changes[])(const Evolution *) = {add_columns, follow_key, widen, drop_what_is_due};
 	Evolution evolution = {target, description, before_change};
 
 	follow_names(&evolution);

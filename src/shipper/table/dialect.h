@@ -48,6 +48,8 @@ typedef struct Dialect
 	const char *list_columns;
 
 	bool equal_keys_can_differ;
+	bool keys_have_sizes; /* a string needs another type within a key */
+	bool columns_ignore_case;
 } Dialect;
 
 extern const Dialect dialect;

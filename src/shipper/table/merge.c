@@ -25,13 +25,16 @@ merge_compare(const Field *field, const char *left, const char *sign, const char
 						  *field->operator_prefix ? ")" : "", right);
 }
 
-/* Only a constant lets the planner leave partitions out. */
+/* Only a constant lets the planner leave partitions out. The order is that of the target's column.
+ */
 static const char *
 bound(const Merge *merge, int column, const char *sign, const char *order)
 {
 	const Field *field = merge->fields[column];
-	const char *value = rows_get(
-		sql_query("SELECT c%d FROM %s ORDER BY 1%s LIMIT 1", column, merge->staged, order), 0, 0);
+	const char *value =
+		rows_get(sql_query("SELECT %s%s FROM %s AS s ORDER BY 1%s LIMIT 1", merge->values[column],
+						   field->attributes, merge->staged, order),
+				 0, 0);
 
 	return merge_compare(field, scratch_format("t.%s", NAME(field->name)), sign,
 						 scratch_format(dialect.cast, LITERAL(value), field->type));

@@ -156,7 +156,7 @@ stage_create(const Part *part, bool indexed)
 		if (field)
 			text_add(&columns, ", c%d %s%s", i,
 					 description->is_binary ? binary_type(&description->columns[i]) : field->type,
-					 field->attributes);
+					 description->is_binary ? "" : field->attributes);
 	}
 	for (int k = 0; k < description->njoined && indexed; k++)
 		text_list(&key, ", ", "c%d", description->joined[k]);

@@ -49,6 +49,7 @@ typedef struct Table
 	bool is_history;
 	const Description *shaped_for;
 	int64_t next_drop; /* when a column is due to go; or zero */
+	bool lost_all;	   /* of its soft partitions */
 	bool view_is_stale;
 	bool view_was_seen; /* in this flush */
 } Table;

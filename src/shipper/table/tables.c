@@ -79,8 +79,10 @@ open_target(Target *target, const Description *description)
 		sql_refuse("it is a view", REBUILD_HINT);
 	if (kind == NULL)
 	{
-		/* An old soft partition is dropped on purpose. */
-		target->incomplete = is_ours && description->splits < 0 && !description->is_history;
+		/* An old soft partition is dropped on purpose, but hardly all. */
+		target->incomplete =
+			description->splits < 0 ? is_ours && !description->is_history : target->table->lost_all;
+		target->table->lost_all = false;
 		create(target, description);
 	}
 	else if (is_ours)
@@ -110,6 +112,7 @@ open_partitions(Table *table, const Description *description)
 		sql_query("SELECT table_name, split_by FROM %s WHERE schema_name = %s AND part_of = %s",
 				  sql_own("tables"), LITERAL(table->schema), LITERAL(table->name));
 
+	table->lost_all = known.count > 0;
 	for (int i = 0; i < known.count; i++)
 	{
 		const char *name = rows_get(known, i, 0);
@@ -124,6 +127,7 @@ open_partitions(Table *table, const Description *description)
 			target->exists = false;
 		else if (!target->exists)
 			open_target(target, description);
+		table->lost_all &= !target->exists;
 		if (!target->exists && description->splits >= 0)
 			forget(target);
 	}
