@@ -146,3 +146,14 @@ def test_new_salt_is_applied_or_without_backfills_shows_in_the_status(db, pipeli
     pipeline.call("set_option", "backfill", "off")
     pipeline.call("set_hash_salt", "paprika", "true")
     assert db.value("SELECT state FROM cdc.table_status") == "INCOMPLETE"
+
+
+def test_type_that_is_changed_in_the_destination_meanwhile(db, warehouse):
+    db.sql("CREATE TABLE t (id int PRIMARY KEY, n bigint)")
+    pipeline = Pipeline(db, warehouse, "t")
+    pipeline.wait()
+    warehouse.sql("ALTER TABLE t ALTER n TYPE float8" if isinstance(warehouse, Postgres)
+                  else "ALTER TABLE t MODIFY n double")
+    db.sql("INSERT INTO t VALUES (1, 1)")
+    assert 'column "n" has type double' in failure(pipeline)
+    assert warehouse.sql("SELECT * FROM t") == []

@@ -84,11 +84,16 @@ note_incomplete(Target *target)
 	target->told_incomplete = false;
 }
 
+static Rows
+list_columns(const Target *target)
+{
+	return sql_query(dialect.list_columns, LITERAL(target->table->schema), LITERAL(target->name));
+}
+
 void
 columns_read(Target *target)
 {
-	Rows present =
-		sql_query(dialect.list_columns, LITERAL(target->table->schema), LITERAL(target->name));
+	Rows present = list_columns(target);
 	Rows known = sql_query("SELECT column_name, origin, missing_since FROM %s WHERE %s",
 						   sql_own("columns"), state_of(target));
 
@@ -126,6 +131,21 @@ columns_read(Target *target)
 		else if (missing_since == 0 && !target->table->is_history)
 			note_incomplete(target);
 	}
+}
+
+/* Call it after writing, with the table locked. Binary values or bounds may have meant something
+ * else. */
+void
+columns_verify(const Target *target)
+{
+	Rows present = list_columns(target);
+	bool same = present.count >= target->nfields;
+
+	for (int i = 0; same && i < target->nfields; i++)
+		same = strcmp(rows_get(present, i, 1), target->fields[i].type) == 0 &&
+			   strcmp(rows_get(present, i, 2), target->fields[i].attributes) == 0;
+	if (!same)
+		db_fail("", "its columns have just been changed in the destination");
 }
 
 /* "names" has what each field is about to be called, or is NULL. */

@@ -105,6 +105,7 @@ destination_commit(const char *given)
 	{
 		turn_to(part);
 		apply[part->kind](part);
+		columns_verify(part->target);
 	}
 	sql_doing("commit a flush", WRITE_HINT);
 	state_store_dead_letters(true);

@@ -119,6 +119,7 @@ extern void state_update(const Target *target, const char *assignments);
 extern void table_prepare(const Part *part);
 extern void table_settle(Table *table);
 extern void columns_read(Target *target);
+extern void columns_verify(const Target *target);
 extern void columns_evolve(Target *target, const Description *description,
 						   void (*before_change)(Target *));
 extern const char *columns_of_key(const Description *description);
