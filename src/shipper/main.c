@@ -11,7 +11,6 @@
 #include <poll.h>
 #include <pthread.h>
 #include <signal.h>
-#include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/mman.h>
@@ -24,10 +23,7 @@
 
 #define WORKER STDIN_FILENO
 #define REPEAT_MS 2000
-#define TEXT_BYTES 1024
-#define TEXT_BUFFERS 8
 #define REPLY_BYTES (4 * TEXT_BYTES)
-#define KEPT_BUFFER_BYTES (1024 * 1024)
 #define KEPT_HEAP_BYTES (32 * 1024 * 1024)
 
 typedef struct Reply
@@ -115,20 +111,6 @@ acknowledge(void)
 	}
 }
 
-const char *
-shipper_format(const char *format, ...)
-{
-	static char buffers[TEXT_BUFFERS][TEXT_BYTES];
-	static unsigned calls;
-	char *text = buffers[calls++ % TEXT_BUFFERS];
-	va_list arguments;
-
-	va_start(arguments, format);
-	(void) vsnprintf(text, TEXT_BYTES, format, arguments);
-	va_end(arguments);
-	return text;
-}
-
 void
 shipper_fail(Failure failure, const char *message)
 {
@@ -206,54 +188,6 @@ shipper_pause(int milliseconds)
 	acknowledge();
 	if (poll(&worker, 1, milliseconds) > 0)
 		_exit(EXIT_SUCCESS);
-}
-
-void *
-shipper_alloc(size_t size)
-{
-	void *memory = malloc(size > 0 ? size : 1);
-
-	if (memory == NULL)
-		shipper_fail((Failure){0}, "the shipper is out of memory");
-	return memory;
-}
-
-char *
-buffer_reserve(Buffer *buffer, size_t size)
-{
-	/* What one large message took is given back. */
-	if (buffer->data == NULL || size > buffer->size ||
-		(buffer->size > KEPT_BUFFER_BYTES && size <= KEPT_BUFFER_BYTES))
-	{
-		free(buffer->data);
-		*buffer = (Buffer){shipper_alloc(size), size};
-	}
-	return buffer->data;
-}
-
-char *
-batch_join(const Batch *batch, const MessagePart *part, Buffer *buffer)
-{
-	size_t length = message_part_length(part);
-	char *joined;
-
-	if (!part->present)
-		return NULL;
-	if (part->prefix.length == 0)
-		return batch->data + part->body.offset;
-	joined = buffer ? buffer_reserve(buffer, length) : shipper_alloc(length);
-	memcpy(joined, batch->data + part->prefix.offset, part->prefix.length);
-	memcpy(joined + part->prefix.length, batch->data + part->body.offset, part->body.length);
-	return joined;
-}
-
-int64_t
-shipper_milliseconds(clockid_t clock)
-{
-	struct timespec now;
-
-	clock_gettime(clock, &now);
-	return (int64_t) now.tv_sec * 1000 + now.tv_nsec / 1000000;
 }
 
 static void

@@ -95,6 +95,11 @@ extern void shipper_trouble(const char *message);
 /* For a destination that is waiting: acknowledges what it can, and exits if the worker is gone. */
 extern void shipper_pause(int milliseconds);
 
+/* support.c */
+
+/* The most that a message for the worker has. */
+#define TEXT_BYTES 1024
+
 extern void *shipper_alloc(size_t size);
 
 /* Discards the contents. */

@@ -1,0 +1,71 @@
+/* Memory, short texts and the clock, for every shipper. */
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "shipper/shipper.h"
+
+#define TEXT_BUFFERS 8
+#define KEPT_BUFFER_BYTES (1024 * 1024)
+
+const char *
+shipper_format(const char *format, ...)
+{
+	static char buffers[TEXT_BUFFERS][TEXT_BYTES];
+	static unsigned calls;
+	char *text = buffers[calls++ % TEXT_BUFFERS];
+	va_list arguments;
+
+	va_start(arguments, format);
+	(void) vsnprintf(text, TEXT_BYTES, format, arguments);
+	va_end(arguments);
+	return text;
+}
+
+void *
+shipper_alloc(size_t size)
+{
+	void *memory = malloc(size > 0 ? size : 1);
+
+	if (memory == NULL)
+		shipper_fail((Failure){0}, "the shipper is out of memory");
+	return memory;
+}
+
+char *
+buffer_reserve(Buffer *buffer, size_t size)
+{
+	/* What one large message took is given back. */
+	if (buffer->data == NULL || size > buffer->size ||
+		(buffer->size > KEPT_BUFFER_BYTES && size <= KEPT_BUFFER_BYTES))
+	{
+		free(buffer->data);
+		*buffer = (Buffer){shipper_alloc(size), size};
+	}
+	return buffer->data;
+}
+
+char *
+batch_join(const Batch *batch, const MessagePart *part, Buffer *buffer)
+{
+	size_t length = message_part_length(part);
+	char *joined;
+
+	if (!part->present)
+		return NULL;
+	if (part->prefix.length == 0)
+		return batch->data + part->body.offset;
+	joined = buffer ? buffer_reserve(buffer, length) : shipper_alloc(length);
+	memcpy(joined, batch->data + part->prefix.offset, part->prefix.length);
+	memcpy(joined + part->prefix.length, batch->data + part->body.offset, part->body.length);
+	return joined;
+}
+
+int64_t
+shipper_milliseconds(clockid_t clock)
+{
+	struct timespec now;
+
+	clock_gettime(clock, &now);
+	return (int64_t) now.tv_sec * 1000 + now.tv_nsec / 1000000;
+}
