@@ -2,10 +2,11 @@
 
 from decimal import Decimal
 
+import psycopg
 import pytest
 
 import crates
-from copies import assert_equal, copied, each, failure
+from copies import assert_equal, copied, each, failure, only_postgres
 from harness.pipeline import Pipeline
 from harness.system import wait_until
 from harness.warehouse import Postgres
@@ -157,3 +158,51 @@ def test_type_that_is_changed_in_the_destination_meanwhile(db, warehouse):
     db.sql("INSERT INTO t VALUES (1, 1)")
     assert 'column "n" has type double' in failure(pipeline)
     assert warehouse.sql("SELECT * FROM t") == []
+
+
+@pytest.mark.parametrize("migration", [
+    "TRUNCATE t; ALTER TABLE t ADD PRIMARY KEY (a); INSERT INTO t VALUES (5, 5)",
+    "DELETE FROM t WHERE b = 1; ALTER TABLE t ADD PRIMARY KEY (a); TRUNCATE t"])
+def test_new_key_beside_a_truncate(db, warehouse, migration):
+    db.sql("""CREATE TABLE t (a int, b int); ALTER TABLE t REPLICA IDENTITY FULL;
+              INSERT INTO t VALUES (1, 1), (1, 2)""")
+    pipeline = Pipeline(db, warehouse, "t")
+    pipeline.wait()
+    db.sql(migration)
+    assert_equal(pipeline, "t")
+
+
+@only_postgres
+def test_transaction_after_a_new_type_stays_whole(db, warehouse, pipeline):
+    db.sql("CREATE TABLE boxes (id int PRIMARY KEY); INSERT INTO boxes VALUES (1)")
+    pipeline.call("add_table", "boxes")
+    each(db, "UPDATE crates SET qty = 2", "ALTER TABLE crates ALTER note TYPE varchar")
+    pipeline.wait()
+    db.sql("UPDATE boxes SET id = id; UPDATE crates SET qty = 3")
+    assert len(copied(pipeline, "SELECT xmin::text FROM boxes UNION"
+                                " SELECT xmin::text FROM crates")) == 1
+
+
+def test_copy_that_keeps_deleted_rows_is_not_spoiled_by_a_rule(db, warehouse):
+    db.sql("CREATE TABLE log (n int); ALTER TABLE log REPLICA IDENTITY FULL;"
+           "INSERT INTO log VALUES (1)")
+    pipeline = Pipeline(db, warehouse, "crates", "log", skip="update,delete")
+    pipeline.call("set_hash_salt", "salt")
+    pipeline.wait()
+    with pytest.raises(psycopg.Error, match="under its present key"):
+        pipeline.call("hash_columns", "crates", "{id}")
+    pipeline.call("set_table_option", "log", "history", "on")
+    assert_equal(pipeline, "log")
+    assert "log is INCOMPLETE" in pipeline.status().warning
+
+
+def test_bytes_are_hashed_and_a_text_becomes_a_number_in_the_key(db, warehouse):
+    db.sql("CREATE TABLE t (id int PRIMARY KEY, c text, raw bytea);"
+           "INSERT INTO t VALUES (1, '1', 'x')")
+    pipeline = Pipeline(db, warehouse, "t")
+    pipeline.call("set_hash_salt", "salt")
+    pipeline.wait()
+    pipeline.call("hash_columns", "t", "{raw}")
+    each(db, "ALTER TABLE t ALTER c TYPE int USING c::int", "INSERT INTO t VALUES (2, 2, 'y')",
+         "ALTER TABLE t DROP CONSTRAINT t_pkey, ADD PRIMARY KEY (c)")
+    assert copied(pipeline, "SELECT length(raw) FROM t") == [(64,), (64,)]

@@ -144,6 +144,10 @@ def test_administrators_secret_is_not_logged(server, db, pipeline):
                           f"{create} '{options}')", f"{create} $${options}$$)",
                           "SET lock_timeout = '5s';" + call.replace("set_secret", '"set_secret"'),
                           call.replace(", ", ", -- the broker's\n", 1),
+                          f"/* a /* b */ it's */ {create} $é$mysql://a:{SALT}@b/c$é$)",
+                          f"WITH u AS (SELECT 'host=a password={SALT}') {create} '{{}}')",
+                          "PREPARE q AS SELECT cdc.create_pipeline('q', $1)",
+                          f"EXECUTE q('mysql://a:{SALT}@localhost/c')",
                           f"DO $body$BEGIN PERFORM {call.removeprefix('SELECT')}; END$body$"]:
             with suppress(psycopg.Error):
                 session.execute(statement)

@@ -31,12 +31,33 @@ $$;
 
 -- Each table that had a recipe and has gained an ingredient is backfilled, or shows as incomplete.
 CREATE FUNCTION cdc._follow_recipe(pipeline text, tbl regclass, before cdc._ingredient[]) RETURNS void
-LANGUAGE sql AS $$
-    SELECT cdc._record_gap(r.id, jsonb_build_object(
-        'tbl', changed.tbl::oid, 'kind', cdc._gap_kind('RECONFIGURED'), 'at', pg_current_wal_insert_lsn(),
-        'mend', cdc._backfills_by_itself(cdc._options_of($1, changed.tbl)), 'is_over', false, 'spoils', true))
-    FROM cdc._live_run r, (
-        SELECT gained.tbl FROM (SELECT * FROM unnest(cdc._recipe($1, $2)) EXCEPT SELECT * FROM unnest($3)) gained
-        INTERSECT SELECT tbl FROM unnest($3)) changed
-    WHERE r.pipeline = $1 AND $3 <> '{}'
+LANGUAGE plpgsql AS $$
+#variable_conflict use_variable
+DECLARE
+    changed record;
+    keeps_deleted boolean;
+BEGIN
+    FOR changed IN
+        SELECT g.tbl, array_agg(g.name) AS names, cdc._options_of(pipeline, g.tbl) AS options,
+               (cdc._inspect_table(pipeline, g.tbl)).key_columns AS key
+        FROM (SELECT * FROM unnest(cdc._recipe(pipeline, tbl)) EXCEPT SELECT * FROM unnest(before)) g
+        WHERE g.tbl IN (SELECT b.tbl FROM unnest(before) b) GROUP BY g.tbl
+    LOOP
+        keeps_deleted := coalesce(changed.options ->> 'skip' ~ 'delete', false);
+        IF (keeps_deleted OR changed.options @> '{"soft_delete": "on"}')
+           AND changed.names && ARRAY(SELECT 'column ' || unnest(changed.key))
+           AND NOT changed.names && '{alias, destination_schema}' THEN
+            PERFORM cdc._refuse_table(changed.tbl,
+                'Its copy keeps deleted rows, and so would keep each row under its present key too.',
+                'Remove the table, and add it with the new rule under another alias.');
+        END IF;
+
+        -- Without a key, a backfill would have to double rows or lose some.
+        PERFORM cdc._record_gap(r.id, jsonb_build_object(
+            'tbl', changed.tbl::oid, 'kind', cdc._gap_kind('RECONFIGURED'), 'at', pg_current_wal_insert_lsn(),
+            'mend', cdc._backfills_by_itself(changed.options) AND NOT (keeps_deleted AND changed.key = '{}'),
+            'is_over', false, 'spoils', true))
+        FROM cdc._live_run r WHERE r.pipeline = pipeline;
+    END LOOP;
+END
 $$;

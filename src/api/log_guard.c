@@ -21,7 +21,7 @@ static bool
 shows_a_login(const char *text)
 {
 	static const char *const signs[] = {
-		"@", "postgres:", "postgresql:", "mysql:", "mariadb:", "nats:"};
+		"@", "postgres:", "postgresql:", "mysql:", "mariadb:", "nats:", "password="};
 
 	for (size_t i = 0; text && i < lengthof(signs); i++)
 		if (strcasestr(text, signs[i]))
@@ -29,24 +29,31 @@ shows_a_login(const char *text)
 	return false;
 }
 
+/* Returns the first place at which one of the names begins a word, unless "first" is earlier. */
+static const char *
+find_any(const char *text, const char *const *names, const char *first)
+{
+	for (; text && *names; names++)
+		for (const char *at = text; (at = strcasestr(at, *names)) != NULL; at++)
+			if ((at == text || !(isalnum((unsigned char) at[-1]) || at[-1] == '_')) &&
+				(first == NULL || at < first))
+				first = at;
+	return first;
+}
+
 /* Returns the first such place, or NULL. Those with dots are for a secret that is set as an option.
  */
 static const char *
 names_a_secret_call(const char *text)
 {
-	static const char *const calls[] = {
-		"create_pipeline",	   "set_destination",	  "set_hash_salt",	 "set_encryption_key",
-		"set_secret",		   "kafka.sasl.password", "kafka.ssl.key.p", "destination.password",
-		"destination.key.pem", "nats.credentials"};
-	const size_t taking_a_url = 2;
-	const char *first = NULL;
+	static const char *const taking_a_secret[] = {
+		"set_hash_salt",	   "set_encryption_key", "set_secret",
+		"kafka.sasl.password", "kafka.ssl.key.p",	 "destination.password",
+		"destination.key.pem", "nats.credentials",	 NULL};
+	static const char *const given_a_url[] = {"create_pipeline", "set_destination", "set_option",
+											  NULL};
 
-	for (size_t i = has_login ? 0 : taking_a_url; text && i < lengthof(calls); i++)
-		for (const char *at = text; (at = strcasestr(at, calls[i])) != NULL; at++)
-			if ((at == text || !(isalnum((unsigned char) at[-1]) || at[-1] == '_')) &&
-				(first == NULL || at < first))
-				first = at;
-	return first;
+	return find_any(text, taking_a_secret, has_login ? find_any(text, given_a_url, NULL) : NULL);
 }
 
 static const char *
@@ -67,7 +74,7 @@ end_of_string(const char *message, const char *at)
 
 	if (*at == '$' && !follows_word && !isdigit((unsigned char) *end))
 	{
-		while (isalnum((unsigned char) *end) || *end == '_')
+		while (isalnum((unsigned char) *end) || *end == '_' || IS_HIGHBIT_SET(*end))
 			end++;
 		return *end == '$' ? after(end + 1, pnstrdup(at, end + 1 - at)) : NULL;
 	}
@@ -78,9 +85,25 @@ end_of_string(const char *message, const char *at)
 	return *end ? end + 1 : end;
 }
 
+static const char *
+end_of_comment(const char *at)
+{
+	int depth = 0;
+
+	do
+	{
+		int step = strncmp(at, "/*", 2) == 0 ? 1 : strncmp(at, "*/", 2) == 0 ? -1 : 0;
+
+		depth += step;
+		at += step != 0 ? 2 : 1;
+	} while (depth > 0 && *at);
+	return at;
+}
+
 /*
  * Others than superusers must not slip past log_statement by naming a call. So of their statements
- * only the strings from there on are left out. The server's lexer would raise errors, in its log.
+ * only the strings from there on are left out, and any with a login. The server's lexer would raise
+ * errors, in its log.
  */
 static char *
 without_later_strings(const char *message)
@@ -88,19 +111,21 @@ without_later_strings(const char *message)
 	const char *call = names_a_secret_call(message);
 	StringInfo shown = makeStringInfo();
 
-	for (const char *at = message, *end; *at; at = end)
+	for (const char *at = message; *at;)
 	{
-		if ((end = end_of_string(message, at)) != NULL && end > call)
-		{
-			appendStringInfoString(shown, "'...'");
-			continue;
-		}
+		const char *end = end_of_string(message, at);
+		bool hides = end && (call == NULL || end > call);
+
 		if (end == NULL)
 			end = *at == '"'				  ? after(at + 1, "\"")
 				  : strncmp(at, "--", 2) == 0 ? after(at, "\n")
-				  : strncmp(at, "/*", 2) == 0 ? after(at + 2, "*/")
+				  : strncmp(at, "/*", 2) == 0 ? end_of_comment(at)
 											  : at + 1;
-		appendBinaryStringInfo(shown, at, (int) (end - at));
+		if (hides || (has_login && end - at > 1 && shows_a_login(pnstrdup(at, end - at))))
+			appendStringInfoString(shown, "'...'");
+		else
+			appendBinaryStringInfo(shown, at, (int) (end - at));
+		at = end;
 	}
 	return shown->data;
 }
@@ -134,7 +159,11 @@ guard(ErrorData *entry)
 		entry->internalquery = NULL;
 	}
 
-	if (entry->elevel == LOG && names_a_secret_call(entry->message))
+	/* With EXECUTE, the detail has the prepared statement. */
+	if (entry->elevel == LOG && entry->message &&
+		(names_a_secret_call(entry->message) ||
+		 (entry->detail && strncmp(entry->detail, "prepare: ", 9) == 0 &&
+		  names_a_secret_call(entry->detail))))
 		replacement = strcmp(GetConfigOption("is_superuser", false, false), "on") == 0
 						  ? "a statement that sets a secret of cdc_decoder is not shown"
 						  : without_later_strings(entry->message);
@@ -147,9 +176,9 @@ guard(ErrorData *entry)
 		entry->detail = entry->detail_log = NULL;
 	}
 	/* A deadlock, or the end of a backend, shows the statements of other processes. */
-	if (names_a_secret_call(entry->detail_log))
+	if (entry->detail_log && names_a_secret_call(entry->detail_log))
 		entry->detail_log = without_later_strings(entry->detail_log);
-	if (entry->elevel == LOG && names_a_secret_call(entry->detail))
+	if (entry->elevel == LOG && entry->detail && names_a_secret_call(entry->detail))
 		entry->detail = without_later_strings(entry->detail);
 	if (next_hook)
 		next_hook(entry);

@@ -260,6 +260,15 @@ admit(Capture *capture, Relation stored, Change *change)
 	return NULL;
 }
 
+static Sink *
+begin_change(Capture *capture, CapturedRelation *relation)
+{
+	if (unlikely(!relation->was_met) && capture->host.meet_plan)
+		capture->host.meet_plan(relation->plan);
+	relation->was_met = true;
+	return begin_event(capture);
+}
+
 static void
 send_change(Capture *capture, CapturedRelation *relation, const Change *change, Sink *sink)
 {
@@ -292,11 +301,7 @@ capture_change(LogicalDecodingContext *context, ReorderBufferTXN *txn, Relation 
 		(relation = admit(capture, stored, &change)) == NULL)
 		return;
 
-	if (unlikely(!relation->was_met) && capture->host.meet_plan)
-		capture->host.meet_plan(relation->plan);
-	relation->was_met = true;
-
-	sink = begin_event(capture);
+	sink = begin_change(capture, relation);
 	wal_rows_read(relation->rows, RelationGetDescr(stored),
 				  compat_change_tuple(decoded->data.tp.oldtuple), new_tuple, &change);
 	if (change.after && change.after->unavailable &&
@@ -327,7 +332,7 @@ capture_truncate(LogicalDecodingContext *context, ReorderBufferTXN *txn, int nre
 
 		/* A partition's truncation must not pass for that of its whole table. */
 		if (relation && relation->plan->shape->relid == relation->relid)
-			send_change(capture, relation, &change, begin_event(capture));
+			send_change(capture, relation, &change, begin_change(capture, relation));
 		else if (relation && !is_among(relation->plan->shape->relid, relations, nrelations))
 			note_gap(capture, relation, GAP_PARTITION_TRUNCATED, relations[i], NULL);
 	}

@@ -147,7 +147,8 @@ flushes_meet_plan(const TablePlan *plan)
 	outline = hash_search(outlines, &plan->shape->relid, HASH_ENTER, &found);
 	if (!found)
 		*outline = (Outline){.relid = plan->shape->relid};
-	if (redraw(outline, plan->shape))
+	/* Rows under an earlier plan are no longer held, since that has been freed. */
+	if (redraw(outline, plan->shape) && (outbox_unflushed_bytes() > 0 || steps > 0))
 		flushes_now();
 }
 

@@ -27,7 +27,7 @@ origin_of(const Description *description, int column)
 static bool
 same_name(const char *a, const char *b)
 {
-	return (dialect.columns_ignore_case ? strcasecmp(a, b) : strcmp(a, b)) == 0;
+	return a && b && (dialect.columns_ignore_case ? strcasecmp(a, b) : strcmp(a, b)) == 0;
 }
 
 static Field *
@@ -343,7 +343,8 @@ follow_key(const Evolution *evolution)
 	{
 		const char *type = db_type(description, description->joined[k]);
 
-		if (strncmp(type, "var", 3) == 0)
+		if (strncmp(type, "var", 3) == 0 ||
+			strncmp(field_of(target, description, description->joined[k])->type, "long", 4) == 0)
 			text_list(&changes, ", ", "%s",
 					  scratch_format(dialect.retype,
 									 NAME(description->columns[description->joined[k]].name),

@@ -145,9 +145,8 @@ type_that_holds(const char *a, const char *b)
 		return "bit varying";
 	if (first.family == MOMENT && second.family == MOMENT)
 		return "timestamp with time zone";
-	if ((first.family == STRING || second.family == STRING) && first.family != BYTES &&
-		second.family != BYTES)
-		return dialect.text_type;
+	if (first.family == STRING || second.family == STRING)
+		return first.family == BYTES ? a : second.family == BYTES ? b : dialect.text_type;
 
 	/* Such as vector(3) and vector(4). */
 	if (first.family == OTHER && strcmp(first.name, second.name) == 0)
