@@ -70,7 +70,7 @@ class Sender(ABC):
         return f"{self.prefix}.public.{table}"
 
     def count(self, tables: list[str]) -> int:
-        partitions = 1 if tables == [FINISH] else self.partitions
+        partitions = 1 if tables == [FINISH] and self.bench.connect else self.partitions
         return sum(self.consumer.get_watermark_offsets(
             TopicPartition(self.topic(table), partition), PATIENCE)[1]
             for table in tables for partition in range(partitions))
