@@ -33,6 +33,9 @@
 
 #define STALL_MS 1000
 
+/* The longest that a commit waits for the batch before it. */
+#define REST_MS 10
+
 /* A shipper that has work speaks every few seconds, even if only to say that it is waiting. */
 #define SILENCE_MS 30000
 
@@ -70,6 +73,7 @@ static struct
 	List *in_flight;
 	uint64 weight_in_flight;
 	bool troubled;
+	TimestampTz sent_at;
 	TimestampTz heard_at; /* from the shipper, or when it was last given work to begin with */
 	bool dated;
 } outbox;
@@ -289,8 +293,9 @@ send_batch(BatchEnding ending)
 	else
 		link_queue(outbox.link, FRAME_BATCH, buffer->data, buffer->len);
 	outbox.sealed = true;
+	outbox.sent_at = GetCurrentTimestamp();
 	if (outbox.in_flight == NIL)
-		outbox.heard_at = GetCurrentTimestamp();
+		outbox.heard_at = outbox.sent_at;
 
 	if (ending == BATCH_COMMITS || ending == BATCH_ABORTS)
 		commit_rule_see_end(&outbox.commits);
@@ -388,6 +393,24 @@ outbox_flush_all(void)
 		outbox_flush();
 	while (commit_is_due());
 	outbox.commits.in_a_hurry = false;
+}
+
+/*
+ * For a worker that has caught up: waits for what it has just sent, and returns whether it did. So
+ * a busy server's commits are taken several at a time, and none of them has to wake the worker.
+ */
+bool
+outbox_rest(void)
+{
+	TimestampTz deadline = TimestampTzPlusMilliseconds(outbox.sent_at, REST_MS);
+	bool rested = false;
+	long remaining;
+
+	for (; outbox.in_flight != NIL &&
+		   (remaining = TimestampDifferenceMilliseconds(GetCurrentTimestamp(), deadline)) > 0;
+		 rested = true)
+		await_shipper(remaining);
+	return rested;
 }
 
 /* Of the messages since the last flush ended. */

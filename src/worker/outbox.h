@@ -40,6 +40,7 @@ extern bool outbox_flush_within(long timeout_ms);
 extern bool outbox_is_full(void);
 extern void outbox_flush_if_full(void);
 extern void outbox_flush_all(void);
+extern bool outbox_rest(void);
 extern int64 outbox_unflushed_bytes(void);
 extern void outbox_end_flush(BatchEnding ending);
 extern void outbox_finish(void);

@@ -219,6 +219,8 @@ wait_for_wal(XLogRecPtr wanted)
 		until_due = see_what_is_due(now);
 		if (wants_attention)
 			wal_mark();
+		else if (outbox_rest())
+			continue;
 
 		timeout_ms = wal_wait_begin(wanted);
 		if (timeout_ms > 0)

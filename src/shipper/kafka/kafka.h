@@ -60,6 +60,10 @@ extern void deliveries_await(void);
 extern void produce(Batch *batch, const Message *message, Topic *topic, int32_t partition);
 extern int64_t produce_alone(Topic *topic, const char *key, const char *value);
 
+/* routing.c */
+
+extern int routing_pace(void);
+
 /* transactions.c */
 
 extern void transaction_begin(void);

@@ -197,6 +197,10 @@ destination_open(Settings settings, Abilities *abilities)
 int
 destination_serve(void)
 {
+	int until_paced = routing_pace();
+	int until_watched;
+
 	deliveries_collect();
-	return watch();
+	until_watched = watch();
+	return until_paced >= 0 && until_watched != 0 ? until_paced : until_watched;
 }

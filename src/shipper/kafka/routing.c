@@ -6,6 +6,9 @@
 #define RUNS 64
 #define PREFETCH_AHEAD 8
 
+#define REQUESTS_PER_MS 2
+#define LONGEST_PACE_MS 8
+
 /* Far less than it takes a broker to forget a producer. */
 #define REMEMBERED_MS 60000
 
@@ -20,6 +23,12 @@ typedef struct Routed
 static Buffer key_buffer;
 static Buffer routes_buffer;
 static uint32_t batches;
+
+/* Of the batch at hand; nearly the number of its partitions. */
+static int runs_used;
+
+static Batch *paced;
+static int64_t paced_until;
 
 /*
  * A partition that does not know a producer takes any batch as its first. Were the true first one
@@ -96,6 +105,7 @@ produce_in_runs(Batch *batch, size_t next)
 			continue;
 		}
 		run = (topic->number + routed->partition + 1) % RUNS;
+		runs_used += first[run] == NULL;
 		*(first[run] ? &last[run]->next : &first[run]) = routed;
 		last[run] = routed;
 	}
@@ -107,11 +117,21 @@ produce_in_runs(Batch *batch, size_t next)
 	return next;
 }
 
+static void
+release_paced(void)
+{
+	if (paced)
+		paced->pending--;
+	paced = NULL;
+}
+
 void
 destination_send(Batch *batch)
 {
+	release_paced();
 	transaction_begin();
 	batches++;
+	runs_used = 0;
 	for (size_t i = 0; i < batch->nmessages; i++)
 		if (i == 0 || batch->messages[i].topic.offset != batch->messages[i - 1].topic.offset)
 			topic_open(batch, &batch->messages[i]);
@@ -122,4 +142,25 @@ destination_send(Batch *batch)
 
 		produce_to_all(batch, *message, topic_open(batch, message));
 	}
+
+	paced = batch;
+	paced->pending++;
+	paced_until =
+		shipper_milliseconds(CLOCK_MONOTONIC) + MIN(runs_used / REQUESTS_PER_MS, LONGEST_PACE_MS);
+}
+
+/*
+ * Each partition of a batch costs a request, however few its messages. A worker that has caught up
+ * waits for its last batch, so by acknowledging that a little later we get fewer and fuller ones.
+ * Returns the milliseconds until it is to be called again, or -1.
+ */
+int
+routing_pace(void)
+{
+	int64_t remaining = paced ? paced_until - shipper_milliseconds(CLOCK_MONOTONIC) : 0;
+
+	if (remaining > 0)
+		return (int) remaining;
+	release_paced();
+	return -1;
 }
