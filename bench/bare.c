@@ -10,6 +10,7 @@
 #include <string.h>
 #include <time.h>
 
+#define LINES_AT_ONCE 128
 #define MAX_LINE_BYTES 65536
 
 static const unsigned char key[32];
@@ -64,20 +65,28 @@ now(void)
 int
 main(int argc, char **argv)
 {
-	static char line[MAX_LINE_BYTES];
+	const char *rule = argc == 2 ? argv[1] : "";
+	int (*work)(const unsigned char *, int) = strcmp(rule, "hash") == 0		 ? hash
+											  : strcmp(rule, "encrypt") == 0 ? encrypt
+																			 : compress;
+	static char lines[LINES_AT_ONCE][MAX_LINE_BYTES];
+	int sizes[LINES_AT_ONCE];
 	double seconds = 0;
+	int count;
 
-	while (argc == 2 && fgets(line, sizeof(line), stdin))
+	/* A look at the clock costs nearly as much as a line's work. */
+	do
 	{
-		int (*work)(const unsigned char *, int) = strcmp(argv[1], "hash") == 0		? hash
-												  : strcmp(argv[1], "encrypt") == 0 ? encrypt
-																					: compress;
-		int size = (int) strlen(line) - 1;
-		double began = now();
+		double began;
 
-		if (!work((unsigned char *) line, size))
-			return EXIT_FAILURE;
+		for (count = 0; count < LINES_AT_ONCE && fgets(lines[count], MAX_LINE_BYTES, stdin);
+			 count++)
+			sizes[count] = (int) strlen(lines[count]) - 1;
+		began = now();
+		for (int i = 0; i < count; i++)
+			if (!work((unsigned char *) lines[i], sizes[i]))
+				return EXIT_FAILURE;
 		seconds += now() - began;
-	}
+	} while (count > 0);
 	return printf("%f\n", seconds) < 0;
 }
