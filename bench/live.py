@@ -26,8 +26,13 @@ def senders(bench: Bench, db: Database, tables: list[str],
             CdcDecoder(bench, db, tables, "schemas off", schemas="off")]
 
 
-def delays(sender: Sender) -> list[float]:
-    """Milliseconds from each commit until this process has its message."""
+def milliseconds_at(value: bytes, member: int) -> float:
+    start = member + len(b'"ts_us":')
+    return int(value[start:start + 16]) / 1e3
+
+
+def delays(sender: Sender) -> list[tuple[float, float]]:
+    """Milliseconds from each commit until this process has its message, and until that was made."""
     script = scratch_directory("live") / "script.sql"
     script.write_text(INSERT_ORDERS.replace(
         "generate_series(low, high) AS id",
@@ -35,14 +40,15 @@ def delays(sender: Sender) -> list[float]:
     sender.consumer.assign([TopicPartition(sender.topic("orders"), partition, OFFSET_BEGINNING)
                             for partition in range(sender.partitions)])
     sender.consumer.poll(1)
-    rate, found = EVENTS_PER_SECOND // PER_TRANSACTION, list[float]()
+    rate, found = EVENTS_PER_SECOND // PER_TRANSACTION, list[tuple[float, float]]()
     with subprocess.Popen(sender.db.client(
             "pgbench", "--no-vacuum", "--protocol=prepared", f"--file={script}", f"--rate={rate}",
             "--client=4", f"--transactions={rate * SECONDS // 4}"), stdout=subprocess.DEVNULL):
         while len(found) < EVENTS_PER_SECOND * SECONDS:
             value = sender.consumer.poll(PATIENCE).value()
-            start = value.index(b'"ts_us":') + 8
-            found.append(time.time() * 1e3 - int(value[start:start + 16]) / 1e3)
+            commit = milliseconds_at(value, value.index(b'"ts_us":'))
+            found.append((time.time() * 1e3 - commit,
+                          milliseconds_at(value, value.rindex(b'"ts_us":')) - commit))
     return found
 
 
@@ -56,14 +62,15 @@ def latency(bench: Bench) -> None:
             for sender in in_turn(senders(bench, db, ["orders"], DEBEZIUM_FOR_LATENCY), number):
                 with closing(sender):
                     sender.start()
-                    percentiles = quantiles(delays(sender), n=100)
+                    whole, made = (quantiles(each, n=100) for each in zip(*delays(sender)))
                 if number >= 0:
-                    figures[sender.name].append((percentiles[49], percentiles[98]))
+                    figures[sender.name].append((whole[49], whole[98], made[98]))
 
     print(f"\nFrom commit to consumer at {EVENTS_PER_SECOND:,} events a second")
     for name, rounds in figures.items():
-        middle, tail = map(median, zip(*rounds))
-        print(f"{name:<42}p50 {middle:.1f} ms, p99 {tail:.1f} ms", flush=True)
+        middle, tail, until_made = map(median, zip(*rounds))
+        print(f"{name:<42}p50 {middle:.1f} ms, p99 {tail:.1f} ms;"
+              f" until the message is made, p99 {until_made:.1f} ms", flush=True)
 
 
 def cost(bench: Bench) -> None:
