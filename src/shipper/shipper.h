@@ -102,6 +102,11 @@ extern void shipper_pause(int milliseconds);
 
 extern void *shipper_alloc(size_t size);
 
+/* For a tree that tfind() searches, which must not have the item yet. Returns the item. */
+extern void *tree_add(void **tree, void *item, int (*compare)(const void *, const void *));
+extern int compare_bytes(const char *left, size_t left_length, const char *right,
+						 size_t right_length);
+
 /* Discards the contents. */
 extern char *buffer_reserve(Buffer *buffer, size_t size);
 /* Returns a part's bytes: in the batch if it has no prefix, or else in the buffer or a new one. */

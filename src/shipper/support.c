@@ -1,4 +1,5 @@
 /* Memory, short texts and the clock, for every shipper. */
+#include <search.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -68,4 +69,20 @@ shipper_milliseconds(clockid_t clock)
 
 	clock_gettime(clock, &now);
 	return (int64_t) now.tv_sec * 1000 + now.tv_nsec / 1000000;
+}
+
+void *
+tree_add(void **tree, void *item, int (*compare)(const void *, const void *))
+{
+	if (tsearch(item, tree, compare) == NULL)
+		shipper_fail((Failure){0}, "the shipper is out of memory");
+	return item;
+}
+
+int
+compare_bytes(const char *left, size_t left_length, const char *right, size_t right_length)
+{
+	if (left_length != right_length)
+		return left_length < right_length ? -1 : 1;
+	return memcmp(left, right, left_length);
 }

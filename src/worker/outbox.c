@@ -22,7 +22,7 @@
 #include "worker/ring.h"
 #include "compat.h"
 
-/* Small enough to stay in the processor's cache. */
+/* Each costs the shipper a wakeup and a copy of the schemas, yet should stay in the cache. */
 #define BATCH_BYTES (512 * 1024)
 
 /* So that several batches are under way at once, however small the limit. */

@@ -28,9 +28,7 @@ compare_topics(const void *a, const void *b)
 	const Topic *left = a;
 	const Topic *right = b;
 
-	if (left->length != right->length)
-		return left->length < right->length ? -1 : 1;
-	return memcmp(left->name, right->name, left->length);
+	return compare_bytes(left->name, left->length, right->name, right->length);
 }
 
 /* Kafka refuses a whole request that has over 10,000 partitions. */
@@ -131,8 +129,7 @@ topic_open_named(Topic wanted)
 
 	topic = shipper_alloc(sizeof(Topic));
 	*topic = wanted;
-	if (tsearch(topic, &known_topics, compare_topics) == NULL)
-		shipper_fail((Failure){0}, "the shipper is out of memory");
+	tree_add(&known_topics, topic, compare_topics);
 	topic_doubt(topic);
 	return topic;
 }

@@ -76,8 +76,7 @@ subject_open(const char *topic)
 	subject = shipper_alloc(sizeof(Subject));
 	*subject =
 		(Subject){text_copy(topic), name_of(topic), natsConnection_GetMaxPayload(connection)};
-	if (tsearch(subject, &known, compare_subjects) == NULL)
-		shipper_fail((Failure){0}, "the shipper is out of memory");
+	tree_add(&known, subject, compare_subjects);
 
 	stream = find_stream(subject->name);
 	client_require(js_GetStreamInfo(&info, jetstream,

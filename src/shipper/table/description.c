@@ -11,9 +11,7 @@ compare(const void *a, const void *b)
 	const Description *left = a;
 	const Description *right = b;
 
-	if (left->length != right->length)
-		return left->length < right->length ? -1 : 1;
-	return memcmp(left->bytes, right->bytes, left->length);
+	return compare_bytes(left->bytes, left->length, right->bytes, right->length);
 }
 
 static void
@@ -106,9 +104,7 @@ description_find(const char *bytes, size_t length)
 	static void *known;
 	Description **found = tfind(&(Description){.bytes = bytes, .length = length}, &known, compare);
 
-	if (found == NULL && (found = tsearch(create(bytes, length), &known, compare)) == NULL)
-		shipper_fail((Failure){0}, "the shipper is out of memory");
-	return *found;
+	return found ? *found : tree_add(&known, create(bytes, length), compare);
 }
 
 const char *

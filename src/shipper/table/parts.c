@@ -30,11 +30,9 @@ table_find(const Description *description)
 					.is_history = description->is_history};
 	Table **found = tfind(&wanted, &known, compare_tables);
 
-	if (found == NULL &&
-		(found = tsearch(memcpy(shipper_alloc(sizeof(Table)), &wanted, sizeof(Table)), &known,
-						 compare_tables)) == NULL)
-		shipper_fail((Failure){0}, "the shipper is out of memory");
-	return *found;
+	return found ? *found
+				 : tree_add(&known, memcpy(shipper_alloc(sizeof(Table)), &wanted, sizeof(Table)),
+							compare_tables);
 }
 
 /* Adds it if need be. The next row most likely has the same, so it goes to the front. */
