@@ -66,6 +66,7 @@ extern char *encoder_schema(const Encoder *encoder, bool optional);
 extern char *encoder_nested_type(const Encoder *array, int nesting);
 extern bool encoder_can_compress(const Encoder *encoder);
 extern void encoder_compress(Encoder *encoder);
+extern Fit encode_armored(StringInfo out, Datum value, Encoder *encoder);
 extern Fit encode_as_text(StringInfo out, Datum value, Encoder *encoder);
 
 #endif

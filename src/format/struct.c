@@ -17,6 +17,8 @@ field_create(const Shape *shape, int index, const Options *options, bool in_key)
 	field.compressed = column->compressed;
 	if (field.compressed)
 		encoder_compress(field.encoder);
+	else if (column->is_armored)
+		field.encoder->encode = encode_armored;
 	field.optional = !column->not_null || field.encoder->always_optional;
 	if (options->schemas)
 	{

@@ -129,6 +129,18 @@ encode_text(StringInfo out, Datum value, Encoder *encoder)
 	return FIT_EXACT;
 }
 
+/* Such a text has nothing to escape or to convert. */
+Fit
+encode_armored(StringInfo out, Datum value, Encoder *encoder)
+{
+	const text *string = packed_value(value);
+
+	put_char(out, '"');
+	put_bytes(out, VARDATA_ANY(string), (int) VARSIZE_ANY_EXHDR(string));
+	put_char(out, '"');
+	return FIT_EXACT;
+}
+
 void
 setup_text(Encoder *encoder)
 {

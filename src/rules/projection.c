@@ -99,6 +99,7 @@ add_source_column(Projection *projection, int index, RuleKind rule, const Option
 		output.encoder = encoder_create(column.type, column.typmod, options, false);
 		column = column_of_type(column.name, TEXTOID, column.not_null, column.in_identity);
 		column.attnum = projection->source->columns[index].attnum;
+		column.is_armored = true;
 	}
 	column.compressed = rule == RULE_COMPRESS;
 

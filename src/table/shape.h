@@ -21,6 +21,7 @@ typedef struct Column
 
 	Bitmapset *computed_from; /* for a generated column, the attnums that it uses */
 	bool compressed;		  /* on its way to a stream */
+	bool is_armored;		  /* text in hex or base64 */
 
 	AttrNumber attnum;
 	AttrNumber stored_attnum; /* in the relation that holds the rows */
