@@ -16,7 +16,11 @@ DATA_built = $(EXTENSION_SCRIPT)
 
 # Each destination has a program of its own. All but Kafka's are built if their library is found.
 has = $(shell pkg-config --exists $(1) 2>/dev/null && echo yes)
-DESTINATIONS ?= kafka $(if $(call has,libmariadb),mysql) $(if $(call has,libnats),nats) \
+
+# libduckdb has no file for pkg-config. DUCKDB is the directory with its include/ and lib/.
+DUCKDB ?= $(patsubst %/include/duckdb.h,%,$(firstword $(wildcard /usr/local/include/duckdb.h /usr/include/duckdb.h)))
+DESTINATIONS ?= $(if $(call has,libcurl),files $(if $(DUCKDB),parquet $(if $(call has,avro-c jansson),iceberg))) \
+	kafka $(if $(call has,libmariadb),mysql) $(if $(call has,libnats),nats) \
 	$(if $(wildcard $(shell $(PG_CONFIG) --includedir)/libpq-fe.h),postgresql)
 SHIPPERS := $(DESTINATIONS:%=cdc_shipper_%)
 shipper_objects = $(call objects_of,src/shipper/*.c $(1:%=src/shipper/%/*.c))
@@ -42,6 +46,7 @@ endif
 
 PG_CPPFLAGS += -isystem $(shell $(PG_CONFIG) --includedir)
 PG_CPPFLAGS += $(patsubst -I%,-idirafter %,$(shell pkg-config --cflags-only-I libmariadb 2>/dev/null))
+PG_CPPFLAGS += $(DUCKDB:%=-idirafter %/include)
 
 ifdef WERROR
 PG_CPPFLAGS += -isystem $(shell $(PG_CONFIG) --includedir-server)
@@ -69,15 +74,25 @@ $(EXTENSION_SCRIPT): $(sort $(wildcard $(top)control/parts/*.sql))
 
 cdc_shipper_kafka: $(call shipper_objects,kafka)
 cdc_shipper_nats: $(call shipper_objects,nats)
-cdc_shipper_mysql: $(call shipper_objects,table mysql)
-cdc_shipper_postgresql: $(call shipper_objects,table postgresql)
+cdc_shipper_mysql: $(call shipper_objects,rows table mysql)
+cdc_shipper_postgresql: $(call shipper_objects,rows table postgresql)
+cdc_shipper_files: $(call shipper_objects,rows store files)
+cdc_shipper_parquet: $(call shipper_objects,rows store files duck parquet)
+cdc_shipper_iceberg: $(call shipper_objects,rows store duck iceberg)
 embedded_broker: tests/embedded_broker.o
 null_shipper: $(call shipper_objects,) bench/null_shipper.o
+
+# Its directory may have its own OpenSSL, which we must not get, and its own libstdc++, which it must.
+DUCKDB_LINK = $(DUCKDB)/lib/libduckdb.so -Wl,--allow-shlib-undefined,--enable-new-dtags \
+	-Wl,-rpath,$(shell pkg-config --variable=libdir libcrypto):$(DUCKDB)/lib
 
 cdc_shipper_kafka embedded_broker: CLIENT = -lrdkafka
 cdc_shipper_nats: CLIENT = $(shell pkg-config --libs libnats)
 cdc_shipper_mysql: CLIENT = $(shell pkg-config --libs libmariadb)
 cdc_shipper_postgresql: CLIENT = -lpq
+cdc_shipper_files: CLIENT = -lcurl -lz
+cdc_shipper_parquet: CLIENT = $(DUCKDB_LINK) -lcurl -lz
+cdc_shipper_iceberg: CLIENT = $(DUCKDB_LINK) -lcurl -lavro -ljansson
 $(SHIPPERS) embedded_broker null_shipper:
 	$(CC) $(CFLAGS) -pthread -o $@ $^ $(LDFLAGS) $(CLIENT) -lcrypto
 

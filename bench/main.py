@@ -10,6 +10,7 @@ import backfill
 import backlog
 import chart
 import destinations
+import files
 import libraries
 import live
 from harness.broker import EmbeddedBroker, Kafka
@@ -45,6 +46,10 @@ PARTS: dict[str, tuple[bool, Callable[[Bench, int], None]]] = {
     "postgresql": (False, destinations.into_postgres),
     "mariadb": (False, destinations.into_mariadb),
     "nats": (False, destinations.into_nats),
+    "parquet": (False, files.parquet),
+    "iceberg_updates": (False, files.updates),
+    "maintenance": (False, files.maintenance),
+    "jsonl": (True, files.jsonl),
     "inserts": (True, debezium),
     **{name: (True, workload(name)) for name in WORKLOADS if name != "inserts"},
     "snapshot": (True, backfills),
@@ -55,7 +60,7 @@ PARTS: dict[str, tuple[bool, Callable[[Bench, int], None]]] = {
 }
 
 
-WITHOUT_BACKLOG = {"latency", "cost"}
+AT_ONE_SIZE = {"latency", "cost", "iceberg_updates", "maintenance"}
 
 
 def positive(text: str) -> int:
@@ -104,7 +109,7 @@ def main() -> None:
                           range(-arguments.warm_up if on_kafka else 0, arguments.rounds),
                           1 / arguments.seed)
             for name in parts:
-                for size in arguments.rows[-1:] if name in WITHOUT_BACKLOG else arguments.rows:
+                for size in arguments.rows[-1:] if name in AT_ONE_SIZE else arguments.rows:
                     PARTS[name][1](bench, size)
                     ratios.update({f"{name}, {label}".removesuffix(", schemas off"): ratio
                                    for label, ratio in bench.against_debezium.items()})

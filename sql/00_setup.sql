@@ -128,3 +128,15 @@ BEGIN
     END LOOP;
 END
 $$;
+
+-- A destination in its canonical form, or why it is refused.
+CREATE FUNCTION test.spelled(url text) RETURNS text LANGUAGE plpgsql AS $$
+DECLARE
+    detail text;
+BEGIN
+    RETURN concat_ws(' with password ', cdc._canonical_destination(url), cdc._destination_password(url));
+EXCEPTION WHEN invalid_parameter_value THEN
+    GET STACKED DIAGNOSTICS detail = PG_EXCEPTION_DETAIL;
+    RETURN rtrim(SQLERRM || '. ' || detail);
+END
+$$;

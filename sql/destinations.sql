@@ -1,19 +1,9 @@
 -- URLs of databases and NATS, and what a table needs for a copy.
 \set SHOW_CONTEXT never
 \pset format unaligned
-CREATE FUNCTION pg_temp.spelled(url text) RETURNS text LANGUAGE plpgsql AS $$
-DECLARE
-    detail text;
-BEGIN
-    RETURN concat_ws(' with password ', cdc._canonical_destination(url), cdc._destination_password(url));
-EXCEPTION WHEN invalid_parameter_value THEN
-    GET STACKED DIAGNOSTICS detail = PG_EXCEPTION_DETAIL;
-    RETURN rtrim(SQLERRM || '. ' || detail);
-END
-$$;
 
 -- A URL as people type it. Its password is kept apart.
-SELECT pg_temp.spelled(url) FROM unnest(ARRAY[
+SELECT test.spelled(url) FROM unnest(ARRAY[
     ' Postgres://Ann:p@ss:w%2Frd@DB.example.com/Sales ',
     'postgresql://ann@a:1,[::1]/größe?SSLMODE=Verify-Full',
     'postgresql:///sales?host=/run/postgresql&port=5433&user=ann&password=a%26b',
@@ -22,7 +12,7 @@ SELECT pg_temp.spelled(url) FROM unnest(ARRAY[
     'nats://ann:pw@a?sslmode=require']) url;
 
 -- What is wrong with one is said without repeating it.
-SELECT pg_temp.spelled(url) FROM unnest(ARRAY[
+SELECT test.spelled(url) FROM unnest(ARRAY[
     'postgresql://ann:pw@db', 'postgresql://ann:pw', 'postgresql://ann:p/w@db/sales',
     'postgresql://ann:100%@db/sales', 'postgresql://ann:%00@db/sales',
     'postgresql://db/sales?sslmode=prefer', 'postgresql://db/sales?passfile=/etc/passwd',

@@ -11,8 +11,10 @@ from copy import copy
 
 import consumer
 import faults
+import lakes
 import stock
 from harness.cluster import Cluster
+from harness.lake import Bucket, Directory, Iceberg, ReferenceCatalog, SeaweedFS
 from harness.nats import Nats
 from harness.pipeline import Pipeline
 from harness.server import Server
@@ -20,6 +22,7 @@ from harness.system import wait_until
 from harness.warehouse import MariaDB, Postgres
 
 ROWS = 20_000
+PLACEHOLDER = "__debezium_unavailable_value"
 
 # Each update of a key adds one to its version, so a lost or doubled one shows.
 WRITES = [stock.UPDATE] * 8 + [stock.INSERT, stock.DELETE]
@@ -68,12 +71,16 @@ def lose_leader(pipeline, rng):
     lose(pipeline.broker.nodes[pipeline.broker.leader(pipeline.topic("stock"))], 5)
 
 
+def server_of(pipeline):
+    return getattr(pipeline.broker, "daemon", pipeline.broker)
+
+
 def freeze_destination(pipeline, rng):
-    freeze(pipeline.broker.pids(), rng)
+    freeze(server_of(pipeline).pids(), rng)
 
 
 def kill_destination(pipeline, rng):
-    lose(pipeline.broker, rng.uniform(0, 2))
+    lose(server_of(pipeline), rng.uniform(0, 2))
 
 
 def without_chance(fault):
@@ -121,14 +128,9 @@ def verify_topic(pipeline):
         for id, by_id in values.items()})
 
 
-def verify_tables(pipeline):
-    """The same, of the rows of its history."""
-    pipeline.wait()
-    stock.assert_converges(pipeline.db, [
-        dict(zip(["id", "version", "note"], row))
-        for row in pipeline.broker.sql("SELECT id, version, note FROM stock")])
-    history = pipeline.broker.sql(
-        "SELECT id, __artie_operation, version FROM stock__history ORDER BY __artie_position")
+def verify_copy(pipeline, rows, history):
+    """The same, of a history of (id, operation, version)."""
+    stock.assert_converges(pipeline.db, [dict(zip(["id", "version", "note"], row)) for row in rows])
     events = defaultdict(list)
     for id, *change in history:
         events[id].append(tuple(change))
@@ -137,30 +139,78 @@ def verify_tables(pipeline):
     return len(history), verify_events(pipeline.db, events)
 
 
-# Each destination: its class, its own faults, how it is checked, and its pipelines' options.
-INTO_TABLES = ([freeze_destination, kill_destination], verify_tables, {
-    name: {"history": True, "flush_interval": "200ms", "merge_steps": steps}
-    for name, steps in [("in one step", 1), ("in three steps", 3)]})
+def verify_tables(pipeline):
+    pipeline.wait()
+    return verify_copy(
+        pipeline, pipeline.broker.sql("SELECT id, version, note FROM stock"), pipeline.broker.sql(
+            "SELECT id, __artie_operation, version FROM stock__history ORDER BY __artie_position"))
+
+
+def verify_iceberg(pipeline):
+    pipeline.wait()
+    assert pipeline.db.sql("SELECT 1 FROM cdc.maintenance_runs WHERE files_after < files_before"
+                           " AND pipeline = %s", pipeline.name), "maintenance never ran"
+    pipeline.call("set_option", "maintenance_interval", "0")
+    rows = lakes.scanned(pipeline, "stock", "id version note")
+    if "history" not in pipeline.db.value(
+            "SELECT options FROM cdc.pipelines WHERE pipeline = %s", pipeline.name):
+        assert rows == sorted(map(tuple, pipeline.db.sql("TABLE stock")), key=str)
+        return len(rows), 0
+    history = lakes.scanned(pipeline, "stock__history",
+                            "__artie_position id __artie_operation version")
+    return verify_copy(pipeline, rows, [change[1:] for change in history])
+
+
+def verify_files(pipeline):
+    """The files are read in the order of their names."""
+    table, history = {}, []
+    for change in lakes.stored(pipeline, pipeline.topic("stock")):
+        row = change.get("after") or change.get("before") or change
+        operation = change.get("op") or change["__artie_operation"]
+        history.append((row["id"], operation, row["version"]))
+        is_kept = row["note"] == PLACEHOLDER or change.get("__artie_unavailable")
+        table[row["id"]] = (row["id"], row["version"],
+                            table.get(row["id"], [None] * 3)[2] if is_kept else row["note"])
+        if operation == "d":
+            del table[row["id"]]
+    return verify_copy(pipeline, table.values(), history)
+
+
+def itself(destination):
+    return destination
+
+
+def renewed(warehouse):
+    warehouse.renew()
+    return copy(warehouse)
+
+
+# Each destination: its class, what a pipeline gets of it, its own faults, how it is checked, and
+# its pipelines' options.
+OF_ONE_NODE = [freeze_destination, kill_destination]
+INTO_TABLES = {name: {"history": True, "flush_interval": "200ms", "merge_steps": steps}
+               for name, steps in [("in one step", 1), ("in three steps", 3)]}
+INTO_FILES = {name: {"file_format": name, "flush_interval": "200ms"}
+              for name in ["jsonl", "csv", "parquet"]}
+MAINTAINED = {"flush_interval": "500ms", "maintenance_interval": "1s", "snapshot_retention": "30s"}
 DESTINATIONS = {
-    "kafka": (Cluster, [freeze_broker, kill_broker, lose_leader], verify_topic, {
+    "kafka": (Cluster, itself, [freeze_broker, kill_broker, lose_leader], verify_topic, {
         delivery: {"delivery": delivery, "topic_partitions": 3}
         for delivery in ["at_least_once", "exactly_once"]}),
-    "nats": (Nats, [freeze_destination, kill_destination], verify_topic, {"at_least_once": {}}),
-    "postgresql": (Postgres, *INTO_TABLES),
-    "mysql": (MariaDB, *INTO_TABLES),
+    "nats": (Nats, itself, OF_ONE_NODE, verify_topic, {"at_least_once": {}}),
+    "postgresql": (Postgres, renewed, OF_ONE_NODE, verify_tables, INTO_TABLES),
+    "mysql": (MariaDB, renewed, OF_ONE_NODE, verify_tables, INTO_TABLES),
+    "directory": (Directory, itself, [], verify_files, INTO_FILES),
+    "s3": (SeaweedFS, Bucket, OF_ONE_NODE, verify_files, INTO_FILES),
+    "iceberg": (ReferenceCatalog, Iceberg, OF_ONE_NODE, verify_iceberg, {
+        "one table": MAINTAINED,
+        "with history, in two steps": {**MAINTAINED, "history": True, "merge_steps": 2}}),
 }
-
-
-def place_for_a_pipeline(destination):
-    if not hasattr(destination, "renew"):
-        return destination
-    destination.renew()
-    return copy(destination)
 
 
 def run(kind, seed, count=None, outage=0):
     """Without a count, each fault strikes once.  Halfway, the destination is down for `outage`."""
-    create, own_faults, verify, options = DESTINATIONS[kind]
+    create, place_in, own_faults, verify, options = DESTINATIONS[kind]
     kinds = OF_SOURCE + own_faults
     count = count or len(kinds)
     rng = random.Random(seed)
@@ -169,7 +219,7 @@ def run(kind, seed, count=None, outage=0):
         db = server.create_database("shop")
         stock.create(db, ROWS)
         # The backfills last through most of the faults.
-        pipelines = {name: Pipeline(db, place_for_a_pipeline(destination), "stock", schemas=False,
+        pipelines = {name: Pipeline(db, place_in(destination), "stock", schemas=False,
                                     backfill_rate=ROWS // count // 3, **given)
                      for name, given in options.items()}
         wait_until("all deliver", lambda: db.value("SELECT min(rows_done) FROM cdc.backfills"))
@@ -178,7 +228,7 @@ def run(kind, seed, count=None, outage=0):
         with stock.writers(db, ROWS, WRITES, pause=0.02):
             for number, fault in enumerate(plan):
                 time.sleep(rng.uniform(0.2, 2))
-                if outage and number == count // 2:
+                if outage and own_faults and number == count // 2:
                     lose(destination, outage)
                 print(f"fault {number + 1}: {fault.__name__}", flush=True)
                 fault(rng.choice(list(pipelines.values())), rng)

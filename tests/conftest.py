@@ -1,5 +1,6 @@
 """Fixtures: one broker for the run, and a new server for each test."""
 
+import os
 from contextlib import ExitStack, closing
 from functools import cache
 from pathlib import Path
@@ -8,9 +9,13 @@ import pytest
 
 import crates
 from harness.broker import EmbeddedBroker, Kafka
+from harness.lake import Bucket, Directory, Iceberg, ReferenceCatalog, SeaweedFS
 from harness.pipeline import Pipeline
 from harness.server import Server
+from harness.system import run, scratch_directory
 from harness.warehouse import MariaDB, Postgres
+
+pytest.register_assert_rewrite("lakes")
 
 
 def pytest_addoption(parser):
@@ -19,8 +24,12 @@ def pytest_addoption(parser):
 
 
 def pytest_collection_modifyitems(config, items):
-    other_broker = "embedded_broker" if config.getoption("kafka") else "real_kafka"
-    deselected = [item for item in items if item.get_closest_marker(other_broker)]
+    def belongs_elsewhere(item):
+        if item.get_closest_marker("real_kafka") or item.get_closest_marker("java"):
+            return not config.getoption("kafka")
+        return config.getoption("kafka") and item.get_closest_marker("embedded_broker")
+
+    deselected = list(filter(belongs_elsewhere, items))
     config.hook.pytest_deselected(items=deselected)
     items[:] = [item for item in items if item not in deselected]
 
@@ -80,3 +89,45 @@ def warehouse(request, warehouses):
     warehouse.up()
     warehouse.renew()
     return warehouse
+
+
+@pytest.fixture
+def seaweedfs(warehouses):
+    warehouses(SeaweedFS).up()
+    return warehouses(SeaweedFS)
+
+
+@pytest.fixture(params=["directory", pytest.param("bucket", marks=pytest.mark.lake)])
+def place(request):
+    """An empty one for files, of each kind in turn."""
+    if request.param == "directory":
+        return Directory()
+    return Bucket(request.getfixturevalue("seaweedfs"))
+
+
+@pytest.fixture
+def reference(warehouses):
+    """An empty namespace in Iceberg's own catalog."""
+    warehouses(ReferenceCatalog).up()
+    return Iceberg(warehouses(ReferenceCatalog))
+
+
+@pytest.fixture
+def lake(seaweedfs):
+    """The same in SeaweedFS's."""
+    return Iceberg(seaweedfs)
+
+
+@pytest.fixture
+def preload(server, monkeypatch):
+    """Restarts the server with the library of that name from this directory, and an environment."""
+    def restart(name, **environment):
+        library = scratch_directory(name) / f"{name}.so"
+        library.parent.chmod(0o755)
+        run("gcc", "-shared", "-fPIC", "-o", library, Path(__file__).with_name(f"{name}.c"))
+        environment["CDC_PRELOAD"] = f"{os.environ.get('CDC_PRELOAD', '')} {library}"
+        for variable, value in environment.items():
+            monkeypatch.setenv(variable, value)
+        server.restart()
+
+    return restart

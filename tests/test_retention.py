@@ -64,13 +64,8 @@ def test_budget_holds_also_after_a_restart(hold_up, server, db, pipeline):
 
 
 @pytest.fixture
-def small_disk(server, monkeypatch):
-    library = scratch_directory("disk") / "small_disk.so"
-    library.parent.chmod(0o755)
-    run("gcc", "-shared", "-fPIC", "-o", library, Path(__file__).with_name("small_disk.c"))
-    monkeypatch.setenv("CDC_DISK_MB", "256")
-    monkeypatch.setenv("CDC_PRELOAD", f"{os.environ.get('CDC_PRELOAD', '')} {library}")
-    server.restart()
+def small_disk(preload):
+    preload("small_disk", CDC_DISK_MB="256")
 
 
 @pytest.mark.settings(**SMALL_WAL)

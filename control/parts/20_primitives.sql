@@ -9,7 +9,7 @@ CREATE FUNCTION cdc._canonical_option(INOUT name text, INOUT value text, on_tabl
     STABLE LANGUAGE c AS 'MODULE_PATHNAME', 'cdc_canonical_option';
 
 CREATE FUNCTION cdc._canonical_destination(url text) RETURNS text
-    IMMUTABLE STRICT LANGUAGE c AS 'MODULE_PATHNAME', 'cdc_canonical_destination';
+    STABLE STRICT LANGUAGE c AS 'MODULE_PATHNAME', 'cdc_canonical_destination';
 
 CREATE FUNCTION cdc._destination_password(url text) RETURNS text
     IMMUTABLE STRICT LANGUAGE c AS 'MODULE_PATHNAME', 'cdc_destination_password';
@@ -85,6 +85,10 @@ CREATE FUNCTION cdc._settle_condition(tbl regclass, condition text) RETURNS text
 CREATE FUNCTION cdc._check_destination(pipeline text, topics text[],
                                        OUT item text, OUT detail text, OUT fix text) RETURNS SETOF record
     STRICT LANGUAGE c AS 'MODULE_PATHNAME', 'cdc_check_destination';
+
+CREATE FUNCTION cdc._upkeep(pipeline text, task text, tbl oid,
+                            OUT copy text, OUT result text, OUT unused text) RETURNS SETOF record
+    STRICT LANGUAGE c AS 'MODULE_PATHNAME', 'cdc_upkeep';
 
 CREATE FUNCTION cdc._caller() RETURNS oid
     STABLE LANGUAGE c AS 'MODULE_PATHNAME', 'cdc_caller';

@@ -139,7 +139,7 @@ LANGUAGE plpgsql AS $$
 BEGIN
     PERFORM cdc._require('name', name IS NOT NULL), cdc._take_turn(name);
     PERFORM cdc._end_run(r.id, r.slot_name, true) FROM cdc._live_run r WHERE r.pipeline = name;
-    PERFORM cdc._drop_secrets(name);
+    PERFORM cdc._drop_secrets(name), cdc._forget_maintenance(name, 'infinity');
     DELETE FROM cdc._pipeline p WHERE p.name = name;
     IF NOT FOUND THEN
         RAISE NOTICE 'pipeline "%" does not exist, skipping', name;

@@ -5,7 +5,7 @@
 CREATE FUNCTION cdc._queue(call text, pipeline text, tbl regclass, arguments text[]) RETURNS void
 LANGUAGE sql AS $$
     SELECT cdc._take_turn($2)
-    WHERE $1 NOT IN ('start', 'wait', 'check', 'metrics', 'preview', 'hash', 'decrypt')
+    WHERE $1 NOT IN ('start', 'wait', 'check', 'metrics', 'preview', 'hash', 'decrypt', 'maintain')
 $$;
 
 -- Whoever controls a pipeline can have all its rows sent to them, with no row security.

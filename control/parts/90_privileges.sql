@@ -24,7 +24,7 @@ DO $$
 DECLARE
     member record;
     monitors constant text := 'cdc_admin, cdc_monitor, pg_monitor';
-    monitored constant text[] := '{status,table_status,backfills,metrics}';
+    monitored constant text[] := '{status,table_status,backfills,maintenance_runs,metrics}';
 BEGIN
     -- Each call gets a front in C, which runs it as its owner; see src/api/caller.c.
     FOR member IN SELECT * FROM cdc._function WHERE is_public AND NOT is_c LOOP

@@ -23,7 +23,7 @@ newest_installed_major() {
 # Installs what a build needs, and sets PG_CONFIG unless the caller has.
 prepare_toolchain() {
 	local major packages=(gcc make libc6-dev pkg-config librdkafka-dev libssl-dev zlib1g-dev
-		libdeflate-dev libmariadb-dev libnats-dev)
+		libdeflate-dev libmariadb-dev libnats-dev libcurl4-openssl-dev libjansson-dev libavro-dev)
 
 	if [[ -z ${PG_CONFIG:-} ]]; then
 		major=$(newest_installed_major)

@@ -96,7 +96,16 @@ cdc_canonical_option(PG_FUNCTION_ARGS)
 Datum
 cdc_canonical_destination(PG_FUNCTION_ARGS)
 {
-	PG_RETURN_TEXT_P(cstring_to_text(destination_parse(GETARG_CSTRING_OF_TEXT(0)).url));
+	Destination destination = destination_parse(GETARG_CSTRING_OF_TEXT(0));
+
+	if (strcmp(destination.scheme, "file") == 0 &&
+		!has_privs_of_role(caller_role(), ROLE_PG_WRITE_SERVER_FILES))
+		ereport(
+			ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
+			errmsg("permission denied for a destination on the server's disk"),
+			errdetail(
+				"Only roles with the privileges of pg_write_server_files may name a directory."));
+	PG_RETURN_TEXT_P(cstring_to_text(destination.url));
 }
 
 Datum
@@ -112,7 +121,7 @@ cdc_destination_password(PG_FUNCTION_ARGS)
 Datum
 cdc_has_tables(PG_FUNCTION_ARGS)
 {
-	PG_RETURN_BOOL(destination_parse(GETARG_CSTRING_OF_TEXT(0)).kind != TO_TOPICS);
+	PG_RETURN_BOOL(kind_has_tables(destination_parse(GETARG_CSTRING_OF_TEXT(0)).kind));
 }
 
 Datum

@@ -1,4 +1,4 @@
-/* The C behind the calls that start, stop, await and check a pipeline. */
+/* The C behind the calls that start, stop and await a pipeline. */
 #include "postgres.h"
 
 #include "access/xact.h"
@@ -9,7 +9,6 @@
 
 #include "api/result.h"
 #include "catalog/backfill.h"
-#include "worker/link.h"
 #include "worker/progress.h"
 #include "worker/run_actions.h"
 #include "worker/shared.h"
@@ -21,7 +20,6 @@ SQL_FUNCTION(cdc_end_run);
 SQL_FUNCTION(cdc_flush_wal);
 SQL_FUNCTION(cdc_await_run);
 SQL_FUNCTION(cdc_allow_plugin);
-SQL_FUNCTION(cdc_check_destination);
 
 /* (pipeline, slot to take the position from or NULL) returns (id, slot name, whether the slot
  * exists yet) */
@@ -75,7 +73,7 @@ cdc_flush_wal(PG_FUNCTION_ARGS)
 				errmsg("cannot wait in a transaction that has configured a pipeline"),
 				errhint("The configuration takes effect at commit. Commit first."));
 
-	end = wal_mark();
+	end = wal_mark(true);
 	wal_wait_wake(end);
 	PG_RETURN_LSN(end);
 }
@@ -117,41 +115,4 @@ cdc_allow_plugin(PG_FUNCTION_ARGS)
 {
 	slot_allow_plugin(GUC_ACTION_SAVE);
 	PG_RETURN_VOID();
-}
-
-/* (pipeline, topics) returns rows of (item, detail, fix), from a shipper that is run just for this.
- */
-Datum
-cdc_check_destination(PG_FUNCTION_ARGS)
-{
-	Pipeline *pipeline = pipeline_load_part(GETARG_CSTRING_OF_TEXT(0), NIL);
-	List *topics = strings_of_array(PG_GETARG_DATUM(1));
-	StringInfo request = makeStringInfo();
-	Link *link = palloc0(sizeof(Link));
-
-	for (int i = 0; i < list_length(topics); i++)
-		pairs_add(request, "topic", list_nth(topics, i));
-	InitMaterializedSRF(fcinfo, 0);
-	PG_TRY();
-	{
-		Frame reply;
-
-		link_start(link, pipeline, -1);
-		link_queue(link, FRAME_CHECK, request->data, request->len);
-		while ((reply = link_expect(link, FRAME_REPLY)).length > 0)
-		{
-			ResultRow row = {0};
-
-			result_add_text(&row, frame_text(&reply, "item"));
-			result_add_text(&row, frame_text(&reply, "detail"));
-			result_add_text(&row, frame_text(&reply, "fix"));
-			result_append(fcinfo, &row);
-		}
-	}
-	PG_FINALLY();
-	{
-		link_stop(link);
-	}
-	PG_END_TRY();
-	return (Datum) 0;
 }

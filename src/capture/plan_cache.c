@@ -257,7 +257,7 @@ build(PlanCache *cache, CapturedRelation *entry, Relation stored)
 
 	entry->plan = plan = plan_examine(cache->configuration->pipeline, &entry->rule, table, stored);
 	entry->rows = wal_rows_create(plan->shape, RelationGetDescr(stored));
-	entry->compacts = plan->options->compaction || options_land_in_tables(plan->options);
+	entry->compacts = plan->options->compaction || options_make_rows(plan->options);
 	plan->problem = find_problem(cache, entry);
 	if (plan->problem == NULL || !plan->problem->stops_inserts)
 		plan_complete(plan, cache->compactor != NULL);

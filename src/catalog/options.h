@@ -86,6 +86,13 @@ typedef enum PartitionPeriod
 	PERIOD_DAY,
 } PartitionPeriod;
 
+typedef enum FileFormat
+{
+	FILES_JSONL,
+	FILES_CSV,
+	FILES_PARQUET,
+} FileFormat;
+
 #define MAX_CONDITION_BYTES 65536
 
 /* Bits of the "skip" option. */
@@ -142,6 +149,8 @@ typedef struct Options
 	int soft_partition_period;
 	List *merge_predicates; /* of C strings */
 	int merge_steps;
+	int file_format;
+	int maintenance_interval;
 
 	char *topic_prefix;
 	bool transaction_metadata;
@@ -178,7 +187,34 @@ typedef struct Options
 static inline bool
 options_land_in_tables(const Options *options)
 {
-	return options->destination_kind != TO_TOPICS;
+	return kind_has_tables(options->destination_kind);
+}
+
+/* Each change is then a row, as in a history. */
+static inline bool
+options_log_rows(const Options *options)
+{
+	return options->destination_kind == TO_FILES && options->file_format != FILES_JSONL;
+}
+
+static inline bool
+options_make_rows(const Options *options)
+{
+	return options_land_in_tables(options) || options_log_rows(options);
+}
+
+static inline bool
+options_make_parquet(const Options *options)
+{
+	return options->destination_kind == TO_TABLES_IN_LAKE ||
+		   (options->destination_kind == TO_FILES && options->file_format == FILES_PARQUET);
+}
+
+/* Each flush then leaves files, so there should be few. */
+static inline bool
+options_make_files(const Options *options)
+{
+	return options->destination_kind == TO_FILES || options->destination_kind == TO_TABLES_IN_LAKE;
 }
 
 /* A load is nothing without it. */

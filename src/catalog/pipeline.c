@@ -53,12 +53,23 @@ pipeline_options(const char *name, Jsonb *stored, List *overrides)
 	return options;
 }
 
-/* Tables have no place for what is not a row. Returns the same options. */
+/* Fits the two to each other: tables have no place for what is not a row. Returns the same options.
+ */
 Options *
-pipeline_options_for(const Destination *destination, Options *options)
+pipeline_options_for(Destination *destination, Options *options)
 {
 	options->destination_kind = destination->kind;
-	if (options_land_in_tables(options))
+	if (destination->kind == TO_FILES)
+	{
+		options->message_compression = 0;
+		options->merge_steps = 1;
+	}
+	if (destination->kind == TO_FILES && options->file_format == FILES_PARQUET)
+	{
+		destination->shipper = "cdc_shipper_parquet";
+		destination->library = "libduckdb and libcurl";
+	}
+	if (options_make_rows(options))
 	{
 		options->transaction_metadata = options->logical_messages = false;
 		options->heartbeat_interval = options->message_compression = 0;

@@ -85,7 +85,7 @@ typedef struct Pipeline
 } Pipeline;
 
 extern Options *pipeline_options(const char *name, Jsonb *stored, List *overrides);
-extern Options *pipeline_options_for(const Destination *destination, Options *options);
+extern Options *pipeline_options_for(Destination *destination, Options *options);
 extern Pipeline *pipeline_load(const char *name, List *overrides);
 extern Pipeline *pipeline_load_part(const char *name, List *relids);
 extern const PipelineTable *pipeline_table(const Pipeline *pipeline, Oid relid);

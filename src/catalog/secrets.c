@@ -40,6 +40,9 @@ const char *const secret_names[] = {
 	[SECRET_PASSWORD] = "destination.password",
 	[SECRET_CLIENT_KEY] = "destination.key.pem",
 	[SECRET_NATS_CREDENTIALS] = "nats.credentials",
+	[SECRET_S3_KEY_ID] = "s3.access_key_id",
+	[SECRET_S3_KEY] = "s3.secret_access_key",
+	[SECRET_S3_SESSION] = "s3.session_token",
 };
 
 static SecretKind

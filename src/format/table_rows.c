@@ -7,6 +7,7 @@
 
 #include "catalog/utf8.h"
 #include "format/json.h"
+#include "format/lake_values.h"
 #include "format/table_rows.h"
 #include "format/table_values.h"
 
@@ -17,8 +18,10 @@ typedef struct TableRows
 	TableLabel label;
 	SharedText description;
 	bool is_binary;
+	bool has_keys; /* in its messages */
 	Encoder **encoders;
-	char **names; /* as JSON */
+	LakeType **lake_types; /* or NULL */
+	char **names;		   /* as JSON */
 } TableRows;
 
 static void
@@ -86,7 +89,9 @@ describe_column(TableRows *rows, int index, const Options *options)
 		prunes |= is_named(shape, index, lfirst(cell));
 
 	describe(rows, "column", column->name);
-	describe(rows, "type", type_name(column->type, column->typmod));
+	describe(rows, "type",
+			 rows->lake_types ? rows->lake_types[index]->name
+							  : type_name(column->type, column->typmod));
 	describe(rows, "number", column->attnum > 0 ? psprintf("%d", column->attnum) : NULL);
 	describe(rows, "key", position > 0 ? psprintf("%d", position) : NULL);
 	describe_flag(rows, "prunes", prunes);
@@ -112,6 +117,7 @@ describe_table(TableRows *rows, const Options *options, Copy copy)
 	describe(rows, "schema", copy.schema_name);
 	describe(rows, "table", shape->table_name);
 	describe(rows, "source", psprintf("%u", shape->relid));
+	describe(rows, "source_name", copy.source_name);
 	describe(rows, "captured_as", psprintf("%u", shape->captured_as));
 	describe_flag(rows, "captured_here", copy.is_captured_here);
 	describe_flag(rows, "backfills", options_want_backfill(options));
@@ -128,7 +134,7 @@ describe_table(TableRows *rows, const Options *options, Copy copy)
 	if (shape->append_only)
 	{
 		describe(rows, "column", psprintf("%sunavailable", options->system_column_prefix));
-		describe(rows, "type", "text");
+		describe(rows, "type", rows->lake_types ? "string" : "text");
 	}
 }
 
@@ -142,6 +148,8 @@ encode(Writer *writer, const Row *row, StringInfo bytes, EncodedValue *values)
 		values[i] = (EncodedValue){.offset = bytes->len};
 		if (row->isnull[i])
 			values[i].form = bms_is_member(i, row->unavailable) ? VALUE_UNAVAILABLE : VALUE_NULL;
+		else if (rows->lake_types)
+			rows->lake_types[i]->put(bytes, row->values[i], rows->lake_types[i]);
 		else
 			(rows->is_binary ? put_binary_of : put_text_of)(bytes, row->values[i],
 															rows->encoders[i]);
@@ -181,7 +189,7 @@ put_row(StringInfo out, const TableRows *rows, const Row *row)
 	put_value(out, names->data, names->len);
 }
 
-/* Only to name a row that is refused, which PostgreSQL never does. */
+/* Only to name a row that the shipper refuses. */
 static MessagePart
 write_key(const TableRows *rows, const Row *row, Sink *sink)
 {
@@ -209,7 +217,7 @@ begin_message(TableRows *rows, RowKind kind, const Change *change, const Source 
 	const Row *row = change->after ? change->after : change->before;
 	int start;
 
-	if (row && rows->shape->nkeys > 0 && !rows->is_binary)
+	if (row && rows->shape->nkeys > 0 && rows->has_keys)
 		message.key = write_key(rows, row, sink);
 	start = sink->buffer.len;
 	put_event_id_header(&sink->buffer, source->transaction->commit_lsn, change->ordinal,
@@ -286,6 +294,11 @@ table_rows_create(const Shape *shape, const Options *options, Copy copy)
 	}
 	for (int i = 0; i < shape->ncolumns && rows->is_binary; i++)
 		encoder_use_binary(rows->encoders[i]);
+	if (options_make_parquet(options))
+		rows->lake_types = palloc(shape->ncolumns * sizeof(LakeType *));
+	for (int i = 0; i < shape->ncolumns && rows->lake_types; i++)
+		rows->lake_types[i] = lake_type_create(&shape->columns[i], rows->encoders[i]);
+	rows->has_keys = !rows->is_binary && !options_make_files(options);
 	describe_table(rows, options, copy);
 	return &rows->writer;
 }

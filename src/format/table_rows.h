@@ -10,7 +10,8 @@ typedef struct Copy
 {
 	const char *name;		 /* for people */
 	const char *schema_name; /* NULL for the URL's database */
-	bool is_captured_here;	 /* were the destination this very database */
+	const char *source_name;
+	bool is_captured_here; /* were the destination this very database */
 } Copy;
 
 extern Writer *table_rows_create(const Shape *shape, const Options *options, Copy copy);

@@ -60,13 +60,39 @@ Bitmapset *
 plan_columns_to_fill(const TablePlan *plan, const Change *change)
 {
 	/* A history's row stands alone. So does one that is new to consumers, by key or by filter. */
-	bool all = change->evades_backfill || plan->copy_lacks_rows ||
+	bool all = change->evades_backfill || plan->needs_whole_rows ||
 			   plan->options->toast == TOAST_FILL || plan->options->history ||
 			   (plan->filter && change->before) || key_changed(plan->shape, change) ||
 			   place_changed(plan, change);
 
 	return bms_intersect(change->after->unavailable,
 						 all ? plan->published : plan->lacks_placeholder);
+}
+
+/* Whatever the change was, it is an insert into a history, or into a file of rows. */
+static void
+publish_appended(const TablePlan *plan, const Rendition *log, Change change, const Outlet *outlet)
+{
+	const Row *row = change.after ? change.after : change.before;
+	Change appended = {.op = change.op == OP_READ ? OP_READ : OP_INSERT,
+					   .lsn = change.lsn,
+					   .ordinal = change.ordinal};
+
+	if (row == NULL)
+	{
+		Row *empty = row_create(plan->shape->ncolumns);
+
+		memset(empty->isnull, true, plan->shape->ncolumns * sizeof(bool));
+		row = empty;
+	}
+	if (log == &plan->history)
+		change.part = change.part == PART_NEW_KEY ? PART_HISTORY_NEW_KEY : PART_HISTORY;
+	appended.part = change.part;
+	appended.after = projection_apply(log->projection, row, &change, outlet->source, false);
+	if (plan->makes_rows)
+		compactor_add(outlet->compactor, log->writer, &appended, outlet->source->transaction);
+	else
+		log->writer->emit(log->writer, &appended, outlet->source, outlet->sink);
 }
 
 static void
@@ -76,6 +102,11 @@ publish_current(const TablePlan *plan, const Change *change, const Outlet *outle
 	const Source *source = outlet->source;
 	Change sent = *change;
 
+	if (options_log_rows(plan->options))
+	{
+		publish_appended(plan, current, *change, outlet);
+		return;
+	}
 	if (plan->makes_rows)
 	{
 		landing_publish(plan, change, place_changed(plan, change), outlet);
@@ -102,32 +133,6 @@ publish_current(const TablePlan *plan, const Change *change, const Outlet *outle
 		compactor_flush(outlet->compactor);
 		current->writer->emit(current->writer, &sent, outlet->source, outlet->sink);
 	}
-}
-
-/* Whatever the change was, it is an insert into the history. */
-static void
-publish_history(const TablePlan *plan, Change change, const Outlet *outlet)
-{
-	const Row *row = change.after ? change.after : change.before;
-	Change appended = {.op = change.op == OP_READ ? OP_READ : OP_INSERT,
-					   .lsn = change.lsn,
-					   .ordinal = change.ordinal};
-
-	if (row == NULL)
-	{
-		Row *empty = row_create(plan->shape->ncolumns);
-
-		memset(empty->isnull, true, plan->shape->ncolumns * sizeof(bool));
-		row = empty;
-	}
-	appended.part = change.part = change.part == PART_NEW_KEY ? PART_HISTORY_NEW_KEY : PART_HISTORY;
-	appended.after =
-		projection_apply(plan->history.projection, row, &change, outlet->source, false);
-	if (plan->makes_rows)
-		compactor_add(outlet->compactor, plan->history.writer, &appended,
-					  outlet->source->transaction);
-	else
-		plan->history.writer->emit(plan->history.writer, &appended, outlet->source, outlet->sink);
 }
 
 /*
@@ -232,7 +237,7 @@ publish(const TablePlan *plan, const Change *change, const Outlet *outlet)
 		if (parts[i].op != OP_DELETE || !plan_skips(plan->options, OP_DELETE))
 			publish_current(plan, &parts[i], outlet);
 	for (int i = 0; i < count && plan->history.writer; i++)
-		publish_history(plan, parts[i], outlet);
+		publish_appended(plan, &plan->history, parts[i], outlet);
 
 	if (change->evades_backfill && (count == 0 || plan_skips(plan->options, OP_UPDATE)) &&
 		(plan->filter == NULL || row_filter_passes(plan->filter, change->after)))

@@ -18,9 +18,9 @@
 static const char *
 schema_of_copy(const char *schema_name, const Options *options)
 {
-	return options->destination_schema						   ? options->destination_schema
-		   : options->destination_kind == TO_TABLES_IN_SCHEMAS ? schema_name
-															   : NULL;
+	return options->destination_schema							? options->destination_schema
+		   : options->destination_kind != TO_TABLES_IN_DATABASE ? schema_name
+																: NULL;
 }
 
 char *
@@ -110,6 +110,40 @@ landing_examine(TablePlan *plan)
 	return problem;
 }
 
+/* Catalogs make a table's location of its names. */
+static bool
+leaves_directory(const char *name)
+{
+	return strchr(name, '/') || name[strspn(name, ".")] == '\0';
+}
+
+/* For a plan that has its projections. */
+Problem *
+landing_parquet_problem(const TablePlan *plan)
+{
+	const Shape *shape = projection_shape(plan->current.projection);
+
+	for (int i = 0; i < shape->ncolumns; i++)
+		for (int earlier = 0; earlier < i; earlier++)
+			if (pg_strcasecmp(shape->columns[i].name, shape->columns[earlier].name) == 0)
+				return problem_create(
+					true,
+					psprintf("Readers of Parquet do not tell column \"%s\" from \"%s\".",
+							 shape->columns[i].name, shape->columns[earlier].name),
+					"Rename or exclude one of them.");
+	if (!options_land_in_tables(plan->options))
+		return NULL;
+	if (plan->options->soft_partition_column)
+		return problem_create(true, "An Iceberg table has no soft partitions.",
+							  "Reset the option soft_partition_column.");
+	if (leaves_directory(shape->table_name) ||
+		leaves_directory(schema_of_copy(shape->schema_name, plan->options)))
+		return problem_create(
+			true, "The name of an Iceberg table or namespace cannot have a slash, or only dots.",
+			"Set the option alias or destination_schema.");
+	return NULL;
+}
+
 /* Without a key, a row of the copy is found by all its values. */
 Problem *
 landing_keyless_problem(const TablePlan *plan)
@@ -147,7 +181,8 @@ landing_writer(const TablePlan *plan, bool for_history)
 		projection_shape(for_history ? plan->history.projection : plan->current.projection);
 	Copy copy = {
 		landing_name(shape->schema_name, plan->shape->table_name, plan->options, for_history),
-		schema_of_copy(shape->schema_name, plan->options), false};
+		schema_of_copy(shape->schema_name, plan->options),
+		quote_qualified_identifier(shape->schema_name, plan->shape->table_name), false};
 
 	copy.is_captured_here =
 		copy.schema_name && is_captured_here(plan->pipeline, copy.schema_name, shape->table_name);

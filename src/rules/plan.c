@@ -9,6 +9,7 @@
 #include "catalog/utf8.h"
 #include "rules/plan.h"
 #include "rules/landing.h"
+#include "format/table_rows.h"
 
 /*
  * The relation under whose name and columns the rows of another are sent. Invalid for a
@@ -73,6 +74,11 @@ options_problem(const Shape *shape, const Options *options, bool is_partition)
 		return problem_create(
 			true, "An outbox sends only inserts, so it has neither history nor soft deletes.",
 			"Turn the options history and soft_delete off for this table.");
+	if (options->format != FORMAT_DEBEZIUM && options->destination_kind == TO_FILES)
+		return problem_create(
+			true,
+			"A file has no keys or headers, so it needs the whole envelope to tell one change from another.",
+			"Reset the option format. For plain rows, set file_format to csv or parquet.");
 	if (options->compaction && options->transaction_metadata)
 		return problem_create(
 			true,
@@ -94,7 +100,7 @@ old_values_problem(const TablePlan *plan)
 {
 	const Shape *shape = plan->shape;
 	const Options *options = plan->options;
-	bool flags_whole_row = options->soft_delete && !options_land_in_tables(options);
+	bool flags_whole_row = options->soft_delete && !options_make_rows(options);
 	Problem *problem;
 
 	if (!shape->has_rows || (plan_ignores(options, OP_UPDATE) && plan_ignores(options, OP_DELETE)))
@@ -186,6 +192,8 @@ plan_examine(const Pipeline *pipeline, const PipelineTable *rule, Relation table
 		problem = add_projection(plan, pipeline, true);
 	if (!problem && options_land_in_tables(options))
 		problem = landing_examine(plan);
+	if (!problem && options_make_parquet(options))
+		problem = landing_parquet_problem(plan);
 	if (!problem && options->format == FORMAT_OUTBOX)
 		problem = outbox_route_problem(projection_shape(plan->current.projection), options);
 	plan->problem = problem ? problem : old_values_problem(plan);
@@ -195,12 +203,16 @@ plan_examine(const Pipeline *pipeline, const PipelineTable *rule, Relation table
 static void
 add_writer(const TablePlan *plan, Rendition *rendition, bool for_history)
 {
-	rendition->writer =
-		plan->makes_rows
-			? landing_writer(plan, for_history)
-			: envelope_create(projection_shape(rendition->projection), plan->options,
-							  plan_topic(plan->shape->schema_name, plan->shape->table_name,
-										 plan->options, for_history));
+	const Shape *shape = projection_shape(rendition->projection);
+	char *topic =
+		plan_topic(plan->shape->schema_name, plan->shape->table_name, plan->options, for_history);
+
+	if (!plan->makes_rows)
+		rendition->writer = envelope_create(shape, plan->options, topic);
+	else if (options_log_rows(plan->options))
+		rendition->writer = table_rows_create(shape, plan->options, (Copy){.name = topic});
+	else
+		rendition->writer = landing_writer(plan, for_history);
 }
 
 /* Makes a plan ready for use. It must have no problem that stops inserts. Where rows cannot be
@@ -211,9 +223,10 @@ plan_complete(TablePlan *plan, bool can_hold_rows)
 	const Projection *projection = plan->current.projection;
 	Bitmapset *lacking;
 
-	plan->makes_rows = can_hold_rows && options_land_in_tables(plan->options);
-	plan->copy_lacks_rows = plan->makes_rows && (!options_want_backfill(plan->options) ||
-												 plan_skips(plan->options, OP_INSERT));
+	plan->makes_rows = can_hold_rows && options_make_rows(plan->options);
+	plan->needs_whole_rows = plan->makes_rows && (options_make_files(plan->options) ||
+												  !options_want_backfill(plan->options) ||
+												  plan_skips(plan->options, OP_INSERT));
 	plan->published = projection_sources(projection, NULL);
 	if (plan->options->format == FORMAT_OUTBOX)
 	{

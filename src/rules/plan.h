@@ -36,8 +36,10 @@ typedef struct TablePlan
 	Bitmapset *lacks_placeholder;
 	Bitmapset *placing; /* beside the key, they say where in the copy a row is */
 
-	bool makes_rows;	  /* for tables, rather than messages */
-	bool copy_lacks_rows; /* so an update may be the first that it sees of one */
+	bool makes_rows; /* rather than messages */
+
+	/* The destination may lack the row that an update is about, or cannot look it up cheaply. */
+	bool needs_whole_rows;
 } TablePlan;
 
 extern Oid plan_table_of(Oid stored, const PipelineTable *rule);

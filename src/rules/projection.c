@@ -127,7 +127,8 @@ projection_create(const Pipeline *pipeline, const Options *options, const Shape 
 	Projection *projection = palloc(sizeof(Projection));
 	size_t room =
 		source->ncolumns + lengthof(system_columns) + list_length(options->static_columns);
-	int added = options->system_columns | (for_history			  ? HISTORY_COLUMNS
+	bool is_log = for_history || options_log_rows(options);
+	int added = options->system_columns | (is_log				  ? HISTORY_COLUMNS
 										   : options->soft_delete ? 1 << FROM_DELETED
 																  : 0);
 	ListCell *cell;
@@ -141,14 +142,14 @@ projection_create(const Pipeline *pipeline, const Options *options, const Shape 
 	projection->shape.table_name =
 		psprintf("%s%s", options->alias ? options->alias : source->table_name,
 				 for_history ? HISTORY_SUFFIX : "");
-	projection->shape.append_only = for_history;
+	projection->shape.append_only = is_log;
 	projection->shape.ncolumns = 0;
 	projection->shape.columns = palloc(room * sizeof(Column));
 	projection->shape.keys = palloc0(source->nkeys * sizeof(int));
 
 	for (int i = 0; i < source->ncolumns; i++)
 		if (verdicts[i].rule != RULE_EXCLUDE)
-			add_source_column(projection, i, verdicts[i].rule, options, for_history);
+			add_source_column(projection, i, verdicts[i].rule, options, is_log);
 	projection->changes_rows |= projection->shape.ncolumns < source->ncolumns;
 
 	foreach (cell, options->static_columns)

@@ -48,7 +48,7 @@ compared_name(const char *schema_name, const char *table_name, const Options *op
 	if (options->destination_kind == TO_TABLES_IN_DATABASE)
 		return landing_name(schema_name, asc_tolower(table_name, strlen(table_name)), options,
 							of_history);
-	if (options->destination_kind == TO_TABLES_IN_SCHEMAS)
+	if (options_land_in_tables(options))
 		return landing_name(schema_name, table_name, options, of_history);
 	name = plan_topic(schema_name, table_name, options, of_history);
 	for (char *dot = name; (dot = strchr(dot, '.')) != NULL;)

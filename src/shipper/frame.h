@@ -20,6 +20,13 @@
 #define RING_DESCRIPTOR 3
 #define RING_BYTES (16 * 1024 * 1024)
 
+/*
+ * For a shipper's pid, within the data directory. Whoever started it removes that afterwards, and
+ * so does the server after a crash.
+ */
+#define SCRATCH_PARENT "base/pgsql_tmp"
+#define SCRATCH_DIRECTORY SCRATCH_PARENT "/pgsql_tmp_cdc.%d"
+
 typedef enum FrameType
 {
 	/* To the shipper. The first two keep their numbers, so that any two versions can disagree. */
@@ -36,6 +43,12 @@ typedef enum FrameType
 	FRAME_BATCH_IN_RING, /* the Span where all that lies, until it is acknowledged */
 	FRAME_CHECK,	 /* pairs: a "topic" for each that is to be looked at; asks for FRAME_REPLYs */
 	FRAME_TAKE_OVER, /* empty; shuts any earlier worker out, and asks for a FRAME_CHECKPOINT */
+
+	/*
+	 * Pairs: "task" is inspect, maintain or scheduled, and "captured_as" may choose one table. Asks
+	 * for a FRAME_REPLY about each table, whose detail is a JSON object of numbers and plain words.
+	 */
+	FRAME_UPKEEP,
 
 	/* From the shipper. */
 	FRAME_READY,	  /* the destination's Abilities */
@@ -116,8 +129,8 @@ typedef struct Message
 /*
  * For a destination with tables, a message's topic is the table's name for people, a zero byte, and
  * pairs that describe the table; see format/table_rows.c. Its value begins with a RowHeader. In a
- * row, each column follows as an int32 and so many bytes of its text in UTF-8, or of its binary
- * form. A message whose topic has no zero byte is a dead letter.
+ * row, each column follows as an int32 and so many bytes of its text in UTF-8, of its binary
+ * form, or of what format/lake_values.c makes. A message whose topic has no zero byte is JSON.
  */
 typedef enum RowKind
 {

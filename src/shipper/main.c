@@ -134,10 +134,7 @@ Failure
 shipper_blame(const Batch *batch, const Message *message, const char *hint)
 {
 	const Span spans[] = {message->topic, message->key.prefix, message->key.body};
-	Failure failure = {true, hint,
-					   frame_find_pair(batch->data + message->headers.offset,
-									   message->headers.length, EVENT_ID_HEADER),
-					   PRINT_START, message_size(message)};
+	Failure failure = {true, hint, batch_event(batch, message), PRINT_START, message_size(message)};
 
 	for (int i = 0; i < (message->key.present ? 3 : 1); i++)
 		failure.print = print_add(failure.print, batch->data + spans[i].offset, spans[i].length);
@@ -281,9 +278,8 @@ take_over(void)
 	Checkpoint checkpoint = {0};
 
 	if (stored && !checkpoint_parse(stored, &checkpoint))
-		shipper_fail(
-			(Failure){.lasting = true, .hint = "It may be that of a later version of cdc_decoder."},
-			"the checkpoint in the destination cannot be read");
+		shipper_fail((Failure){.lasting = true, .hint = LATER_VERSION_HINT},
+					 "the checkpoint in the destination cannot be read");
 	shipper_trouble(NULL);
 	reply_add(&reply, &checkpoint, sizeof(checkpoint));
 	reply_send(&reply);
@@ -321,8 +317,9 @@ serve_worker(void)
 		take_over();
 	else
 	{
-		require(header.type == FRAME_CHECK);
-		destination_check((Settings){payload, header.length});
+		require(header.type == FRAME_CHECK || (header.type == FRAME_UPKEEP && destination_upkeep));
+		(header.type == FRAME_CHECK ? destination_check
+									: destination_upkeep)((Settings){payload, header.length});
 		shipper_report(NULL, NULL, NULL);
 	}
 	free(payload);

@@ -52,6 +52,9 @@ typedef struct Failure
 	size_t size;
 } Failure;
 
+#define LATER_VERSION_HINT "It may be that of a later version of cdc_decoder."
+#define TAKEN_OVER "another worker has taken the destination over"
+
 /* Provided by the destination. */
 
 /* Returns a descriptor that becomes readable when destination_serve() has work. */
@@ -72,6 +75,9 @@ extern void destination_step(void) __attribute__((weak));
 extern int destination_serve(void);
 /* Calls shipper_report() for each finding. */
 extern void destination_check(Settings topics);
+
+/* For one that has use for it; see FRAME_UPKEEP. */
+extern void destination_upkeep(Settings request) __attribute__((weak));
 
 /* Provided by the main loop. */
 
@@ -111,6 +117,7 @@ extern int compare_bytes(const char *left, size_t left_length, const char *right
 extern char *buffer_reserve(Buffer *buffer, size_t size);
 /* Returns a part's bytes: in the batch if it has no prefix, or else in the buffer or a new one. */
 extern char *batch_join(const Batch *batch, const MessagePart *part, Buffer *buffer);
+extern const char *batch_event(const Batch *batch, const Message *message);
 extern int64_t shipper_milliseconds(clockid_t clock);
 
 /* Returns a buffer that is good until several more calls have been made. */

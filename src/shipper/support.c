@@ -62,6 +62,13 @@ batch_join(const Batch *batch, const MessagePart *part, Buffer *buffer)
 	return joined;
 }
 
+const char *
+batch_event(const Batch *batch, const Message *message)
+{
+	return frame_find_pair(batch->data + message->headers.offset, message->headers.length,
+						   EVENT_ID_HEADER);
+}
+
 int64_t
 shipper_milliseconds(clockid_t clock)
 {

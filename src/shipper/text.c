@@ -1,4 +1,5 @@
 /* Text that grows, and scratch memory that is given back all at once. */
+#include <ctype.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -78,6 +79,24 @@ text_quote(Text *text, char quote, const char *bytes, size_t size)
 	text_put(text, &quote, 1);
 }
 
+void
+text_escape(Text *text, const char *bytes, size_t size, const char *plain)
+{
+	text_put(text, "", 0);
+	for (const char *at = bytes; at < bytes + size; at++)
+		if (isalnum((unsigned char) *at) || (*at && strchr(plain, *at)))
+			text_put(text, at, 1);
+		else
+			text_add(text, "%%%02X", (unsigned char) *at);
+}
+
+void
+text_hex(Text *text, const void *bytes, size_t size)
+{
+	for (size_t i = 0; i < size; i++)
+		text_add(text, "%02x", ((const unsigned char *) bytes)[i]);
+}
+
 const char *
 scratch_text(Text *text)
 {
@@ -108,12 +127,24 @@ scratch_alloc(size_t size)
 	return memory;
 }
 
+size_t
+scratch_mark(void)
+{
+	return scratch.length;
+}
+
+void
+scratch_release(size_t mark)
+{
+	for (size_t i = mark / sizeof(void *); i < scratch.length / sizeof(void *); i++)
+		free(((void **) scratch.data)[i]);
+	scratch.length = mark;
+}
+
 void
 scratch_reset(void)
 {
-	for (size_t i = 0; i < scratch.length / sizeof(void *); i++)
-		free(((void **) scratch.data)[i]);
-	scratch.length = 0;
+	scratch_release(0);
 }
 
 char *

@@ -24,11 +24,19 @@ extern void text_list(Text *text, const char *separator, const char *format, ...
 /* Doubles the quote within. */
 extern void text_quote(Text *text, char quote, const char *bytes, size_t size);
 
+/* Writes all but letters, digits and the given characters as a URL would. */
+extern void text_escape(Text *text, const char *bytes, size_t size, const char *plain);
+extern void text_hex(Text *text, const void *bytes, size_t size);
+
 /* What these return is good until scratch_reset(). The first takes the text over. */
 extern const char *scratch_text(Text *text);
 extern const char *scratch_format(const char *format, ...) __attribute__((format(printf, 1, 2)));
 extern void *scratch_alloc(size_t size);
 extern void scratch_reset(void);
+
+/* The second gives back only what has come since the first. */
+extern size_t scratch_mark(void);
+extern void scratch_release(size_t mark);
 
 /* The caller frees it. NULL gives NULL. */
 extern char *text_copy(const char *text);

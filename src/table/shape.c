@@ -77,6 +77,7 @@ read_columns(Shape *shape, Relation table, Relation stored)
 		column->length = attribute->attlen;
 		column->by_value = attribute->attbyval;
 		column->not_null = compat_attribute_is_not_null(desc, i);
+		column->is_nested = TupleDescAttr(desc, i)->attndims > 1;
 		column->collation = attribute->attcollation;
 		if (!attribute->attgenerated)
 			column->default_expression = default_expression(desc, attribute);

@@ -17,6 +17,7 @@ typedef struct Column
 	int16 length;
 	bool by_value;
 	bool not_null;
+	bool is_nested;			  /* declared as an array of several dimensions */
 	char *default_expression; /* a node tree, or NULL */
 
 	Bitmapset *computed_from; /* for a generated column, the attnums that it uses */

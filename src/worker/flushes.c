@@ -3,28 +3,20 @@
  *
  * For a destination with tables, all rows are held, and each flush is a transaction there, or a
  * step toward one. So it waits for the source's commit, unless that would take too much memory.
+ * A destination of files is sent messages at once, and a flush ends its files.
  */
 #include "postgres.h"
 
 #include <limits.h>
 
-#include "utils/hsearch.h"
-#include "utils/memutils.h"
 #include "utils/timestamp.h"
 
 #include "worker/flushes.h"
 #include "worker/outbox.h"
+#include "worker/outlines.h"
 
 /* Times flush_bytes. */
 #define SPLIT_FACTOR 2
-
-/* Of a table, by the numbers of its columns. */
-typedef struct Outline
-{
-	Oid relid;
-	Bitmapset *key;
-	List *types;
-} Outline;
 
 static Compactor *compactor;
 static const Held *held;
@@ -50,20 +42,38 @@ flushes_configure(const Options *given)
 	options = given;
 }
 
+/* Since the last flush ended. */
+static bool
+has_sent(void)
+{
+	return options->destination_kind != TO_TOPICS && outbox_unflushed().rows > 0;
+}
+
+/* What the flush rules are about. */
+static Held
+pending(void)
+{
+	Held sent = options_make_files(options) ? outbox_unflushed() : (Held){0};
+
+	return (Held){.rows = held->rows + sent.rows,
+				  .bytes = held->bytes + sent.bytes,
+				  .since = sent.rows > 0 ? sent.since : held->since};
+}
+
 static void
 flush(bool may_be_a_step)
 {
 	bool is_step = may_be_a_step && steps + 1 < options->merge_steps;
 
 	if (steps == 0)
-		steps_since = held->rows > 0 ? held->since : GetCurrentTimestamp();
+		steps_since = pending().rows > 0 ? pending().since : GetCurrentTimestamp();
 	if (held->rows > 0)
 	{
 		compactor_flush(compactor);
 		outbox_mark();
 		outbox_flush();
 	}
-	if (!options_land_in_tables(options) || (outbox_unflushed_bytes() == 0 && steps == 0))
+	if (!has_sent() && steps == 0)
 		return;
 	steps = is_step ? steps + 1 : 0;
 	outbox_end_flush(is_step ? BATCH_STEPS : BATCH_COMMITS);
@@ -79,52 +89,39 @@ flushes_now(void)
 bool
 flushes_is_full(void)
 {
-	return held->rows >= options->flush_rows || held->bytes >= options->flush_bytes;
+	Held sum = pending();
+
+	return sum.rows >= options->flush_rows || sum.bytes >= options->flush_bytes;
 }
 
 void
 flushes_after_event(void)
 {
 	if (options_land_in_tables(options)
-			? held->bytes + outbox_unflushed_bytes() >= (int64) SPLIT_FACTOR * options->flush_bytes
-			: held->rows > 0 && (flushes_is_full() || outbox_wants_held_rows(false)))
+			? held->bytes + outbox_unflushed().bytes >= (int64) SPLIT_FACTOR * options->flush_bytes
+			: flushes_is_full() || (held->rows > 0 && outbox_wants_held_rows(false)))
 		flush(true);
 }
 
-/* What has gone out unasked, as for a truncate or a change of a table, is not kept waiting. */
+/* A database is not kept waiting for what has gone out unasked, as for a truncate or a change of a
+ * table. */
 void
 flushes_after_commit(void)
 {
-	if (options_land_in_tables(options) && (flushes_is_full() || outbox_unflushed_bytes() > 0))
-		flush(outbox_unflushed_bytes() == 0);
+	if (has_sent() && !options_make_files(options))
+		flush(false);
+	else if (options_land_in_tables(options) && flushes_is_full())
+		flush(true);
 }
 
-/* Takes the shape's, and returns whether its key or the type of a column is another. */
-static bool
-redraw(Outline *outline, const Shape *shape)
+/* After a backfill's turn. "is_awaited" if one cannot go on until its rows are stored. */
+void
+flushes_after_turn(bool is_awaited)
 {
-	MemoryContext outer = MemoryContextSwitchTo(TopMemoryContext);
-	Bitmapset *key = NULL;
-	bool differs;
-
-	for (int k = 0; k < shape->nkeys; k++)
-		key = bms_add_member(key, shape->columns[shape->keys[k]].attnum);
-	differs = outline->types != NIL && !bms_equal(key, outline->key);
-	bms_free(outline->key);
-	outline->key = key;
-
-	for (const Column *column = shape->columns; column < shape->columns + shape->ncolumns; column++)
-	{
-		Oid *type;
-
-		while (list_length(outline->types) <= column->attnum)
-			outline->types = lappend_oid(outline->types, InvalidOid);
-		type = &lfirst_oid(list_nth_cell(outline->types, column->attnum));
-		differs |= OidIsValid(*type) && *type != column->type;
-		*type = column->type;
-	}
-	MemoryContextSwitchTo(outer);
-	return differs;
+	if (is_awaited || !options_make_files(options))
+		flush(false);
+	else if (flushes_is_full())
+		flush(true);
 }
 
 /*
@@ -134,21 +131,9 @@ redraw(Outline *outline, const Shape *shape)
 void
 flushes_meet_plan(const TablePlan *plan)
 {
-	static HTAB *outlines;
-	Outline *outline;
-	bool found;
-
-	if (!plan->makes_rows)
-		return;
-	if (outlines == NULL)
-		outlines = hash_create("cdc_decoder outlines", 64,
-							   &(HASHCTL){.keysize = sizeof(Oid), .entrysize = sizeof(Outline)},
-							   HASH_ELEM | HASH_BLOBS);
-	outline = hash_search(outlines, &plan->shape->relid, HASH_ENTER, &found);
-	if (!found)
-		*outline = (Outline){.relid = plan->shape->relid};
 	/* Rows under an earlier plan are no longer held, since that has been freed. */
-	if (redraw(outline, plan->shape) && (outbox_unflushed_bytes() > 0 || steps > 0))
+	if (plan->makes_rows && options_land_in_tables(options) && outline_has_changed(plan->shape) &&
+		(has_sent() || steps > 0))
 		flushes_now();
 }
 
@@ -162,7 +147,8 @@ remaining(TimestampTz now, TimestampTz since, int64 milliseconds)
 long
 flushes_if_due(TimestampTz now)
 {
-	long of_rows = held->rows > 0 ? remaining(now, held->since, options->flush_interval) : LONG_MAX;
+	long of_rows =
+		pending().rows > 0 ? remaining(now, pending().since, options->flush_interval) : LONG_MAX;
 	long of_steps = steps > 0 ? remaining(now, steps_since,
 										  (int64) options->merge_steps * options->flush_interval)
 							  : LONG_MAX;

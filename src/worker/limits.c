@@ -73,7 +73,7 @@ limits_outcome(XLogRecPtr position, TimestampTz now)
 	if (limits_have_all_events())
 		return OUTCOME_EVENT_LIMIT;
 	if (now >= deadline && XLogRecPtrIsInvalid(end_of_time))
-		end_of_time = wal_mark();
+		end_of_time = wal_mark(true);
 	return now >= deadline && position >= end_of_time ? OUTCOME_TIME_LIMIT : OUTCOME_RETRY;
 }
 

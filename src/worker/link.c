@@ -49,15 +49,18 @@ static void
 add_destination(StringInfo pairs, const Pipeline *pipeline)
 {
 	const Destination *destination = &pipeline->destination;
+	ListCell *cell;
 
 	pairs_add(pairs, "shipper", destination->shipper);
+	pairs_add(pairs, "scheme", destination->scheme);
 	pairs_add(pairs, "address", destination->address);
 	if (destination->user)
 		pairs_add(pairs, "user", utf8_copy(destination->user));
-	if (destination->database)
-		pairs_add(pairs, "database", utf8_copy(destination->database));
-	if (destination->sslmode)
-		pairs_add(pairs, "sslmode", destination->sslmode);
+	if (destination->path)
+		pairs_add(pairs, "path", utf8_copy(destination->path));
+	foreach (cell, destination->parameters)
+		pairs_add(pairs, ((DefElem *) lfirst(cell))->defname,
+				  utf8_copy(defGetString(lfirst(cell))));
 	if (pipeline->set_by_superuser)
 		pairs_add(pairs, "set_by_superuser", "on");
 
@@ -85,6 +88,9 @@ link_hello(const Pipeline *pipeline)
 	pairs_add(pairs, "identity",
 			  psprintf("cdc_decoder.%s.%llu.%u", pipeline->name,
 					   (unsigned long long) GetSystemIdentifier(), MyDatabaseId));
+	/* No flush has files of two formats. */
+	if (options_log_rows(pipeline->options))
+		pairs_add(pairs, "logs_rows", "on");
 	if (pipeline->options->delivery == EXACTLY_ONCE)
 		pairs_add(pairs, "exactly_once", "on");
 	return pairs;
@@ -148,9 +154,8 @@ link_start(Link *link, const Pipeline *pipeline, int ring)
 		errno = error;
 		ereport(
 			ERROR, errcode(ERRCODE_UNDEFINED_FILE), errmsg("could not run \"%s\": %m", path),
-			errhint(
-				"Install that program. It is built with the extension where the headers of %s are found.",
-				pipeline->destination.library));
+			errhint("Install %s with the headers, and then build and install the extension again.",
+					pipeline->destination.library));
 	}
 	link->socket = sockets[0];
 	ReserveExternalFD();
@@ -164,11 +169,15 @@ link_start(Link *link, const Pipeline *pipeline, int ring)
 static int
 reap(Link *link)
 {
+	char scratch[MAXPGPATH];
 	int status = 0;
 
 	kill(link->pid, SIGKILL);
 	while (waitpid(link->pid, &status, 0) < 0 && errno == EINTR)
 		;
+	snprintf(scratch, sizeof(scratch), SCRATCH_DIRECTORY, (int) link->pid);
+	if (access(scratch, F_OK) == 0)
+		rmtree(scratch, true);
 	close(link->socket);
 	ReleaseExternalFD();
 	link->pid = 0;
@@ -337,6 +346,8 @@ link_expect(Link *link, FrameType type)
 		while (link_read(link, &frame))
 			if (frame.type == type)
 				return frame;
+			else if (link->is_patient)
+				deadline = TimestampTzPlusMilliseconds(GetCurrentTimestamp(), ANSWER_TIMEOUT_MS);
 		link_wait(link, remaining, WAIT_EVENT("Destination"));
 	}
 	ereport(ERROR, errcode(ERRCODE_CONNECTION_FAILURE), errmsg("the shipper does not answer"));

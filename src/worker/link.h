@@ -12,6 +12,7 @@ typedef struct Link
 	pid_t pid; /* zero once it has ended */
 
 	Abilities abilities;
+	bool is_patient; /* an answer may take as long as the shipper keeps saying that it is busy */
 
 	/* After an error: what the shipper said about it. */
 	bool failure_is_lasting;

@@ -133,6 +133,19 @@ note_of_refusal(const Refusal *refusal)
 	return note_create("_record_refusal", json.data);
 }
 
+/* "result" is the shipper's JSON. One of the other two is NULL. */
+Note *
+note_of_maintenance(const char *copy, const char *result, const char *error)
+{
+	StringInfoData json;
+
+	initStringInfo(&json);
+	appendStringInfo(&json, "{\"result\":%s,\"%s\":", result, copy ? "copy" : "error");
+	escape_json(&json, copy ? copy : error);
+	appendStringInfoChar(&json, '}');
+	return note_create("_record_maintenance", json.data);
+}
+
 Note *
 note_of_row_events(uint64 count)
 {

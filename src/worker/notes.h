@@ -18,6 +18,7 @@ extern Note *note_of_gap(const Gap *gap);
 extern Note *note_of_chunk(const Job *job, const char *problem, int report_interval);
 extern Note *note_of_checkpoint(const Checkpoint *stored, bool resumes);
 extern Note *note_of_refusal(const Refusal *refusal);
+extern Note *note_of_maintenance(const char *copy, const char *result, const char *error);
 extern Note *note_of_row_events(uint64 count);
 
 /* For the worker. */

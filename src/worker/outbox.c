@@ -67,7 +67,7 @@ static struct
 	Checkpoint in_destination;
 	bool awaits_checkpoint;
 	CommitRule commits;
-	int64 unflushed_bytes;
+	Held unflushed;
 	Tally uncommitted;
 
 	List *in_flight;
@@ -93,7 +93,9 @@ add_message(Sink *sink, const Message *message)
 	outbox.unmarked = true;
 	outbox.filling.tally.events++;
 	outbox.filling.tally.bytes += message_size(message);
-	outbox.unflushed_bytes += (int64) message_size(message);
+	outbox.unflushed.bytes += (int64) message_size(message);
+	if (unlikely(outbox.unflushed.rows++ == 0))
+		outbox.unflushed.since = GetCurrentTimestamp();
 }
 
 Sink *
@@ -248,7 +250,7 @@ outbox_connect(RunId run, Link *link, const Pipeline *pipeline, OutboxHooks hook
 	outbox.run = run;
 	outbox.link = link;
 	outbox.hooks = hooks;
-	outbox.commits.on_request = options_land_in_tables(pipeline->options);
+	outbox.commits.on_request = pipeline->destination.kind != TO_TOPICS;
 	link_start(link, pipeline, ring);
 	close(ring);
 	progress = progress_lock(run);
@@ -413,20 +415,20 @@ outbox_rest(void)
 	return rested;
 }
 
-/* Of the messages since the last flush ended. */
-int64
-outbox_unflushed_bytes(void)
+/* The messages since the last flush ended. */
+Held
+outbox_unflushed(void)
 {
-	return outbox.unflushed_bytes;
+	return outbox.unflushed;
 }
 
-/* For a destination with tables. Call it between two events, with no rows held. */
+/* For a destination with tables or files. Call it between two events, with no rows held. */
 void
 outbox_end_flush(BatchEnding ending)
 {
 	outbox_mark();
 	outbox_flush();
-	outbox.unflushed_bytes = 0;
+	outbox.unflushed = (Held){0};
 	send_batch(ending);
 	outbox_flush();
 }

@@ -6,6 +6,7 @@
 #include "table/change.h"
 #include "worker/link.h"
 #include "worker/receipts.h"
+#include "compaction/compactor.h"
 
 typedef struct OutboxHooks
 {
@@ -41,7 +42,7 @@ extern bool outbox_is_full(void);
 extern void outbox_flush_if_full(void);
 extern void outbox_flush_all(void);
 extern bool outbox_rest(void);
-extern int64 outbox_unflushed_bytes(void);
+extern Held outbox_unflushed(void);
 extern void outbox_end_flush(BatchEnding ending);
 extern void outbox_finish(void);
 extern bool outbox_is_troubled(void);

@@ -32,11 +32,18 @@
 #include "worker/refusals.h"
 #include "worker/standbys.h"
 #include "compat.h"
+#include "worker/maintenance.h"
 
 /* While there is a backlog, the outbox is attended to at least this often. */
 #define PAGES_PER_FLUSH 128
 
 #define STANDBY_PATIENCE_MS 1000
+
+/* Without the option queue_size. Each topic's messages go in requests of their own, which should be
+ * full. */
+#define QUEUE_BYTES_PER_TABLE (256 * 1024)
+#define MIN_QUEUE_BYTES (16 * 1024 * 1024)
+#define MAX_QUEUE_BYTES (256 * 1024 * 1024)
 
 static RunId run_id;
 static LogicalDecodingContext *context;
@@ -45,6 +52,7 @@ static Sink *sink;
 static bool is_streaming = false;
 static const Options *options;
 static StringInfo shipper_hello;
+static List *busy_tables = NIL; /* OIDs of those that have had changes, as far as it matters */
 static Outcome outcome = OUTCOME_RETRY;
 
 /* There is something to do between two records. */
@@ -99,6 +107,15 @@ on_stored(const Mark *mark)
 }
 
 static void
+size_queue(void)
+{
+	int by_tables = list_length(busy_tables) * QUEUE_BYTES_PER_TABLE;
+
+	outbox_set_limit(options->queue_size > 0 ? options->queue_size
+											 : Max(by_tables, MIN_QUEUE_BYTES));
+}
+
+static void
 take_configuration(const Configuration *configuration)
 {
 	StringInfo hello = link_hello(configuration->pipeline);
@@ -107,11 +124,22 @@ take_configuration(const Configuration *configuration)
 		memcmp(hello->data, shipper_hello->data, hello->len) != 0)
 		restart();
 	options = configuration->options;
-	outbox_set_limit(options->queue_size);
+	size_queue();
 	jobs_take(configuration->backfills);
 	limits_configure(options);
 	flushes_configure(options);
 	refusals_configure(options);
+}
+
+static void
+see_busy_table(Oid relid)
+{
+	MemoryContext outer = MemoryContextSwitchTo(TopMemoryContext);
+
+	if (list_length(busy_tables) < MAX_QUEUE_BYTES / QUEUE_BYTES_PER_TABLE)
+		busy_tables = list_append_unique_oid(busy_tables, relid);
+	MemoryContextSwitchTo(outer);
+	size_queue();
 }
 
 static void
@@ -121,7 +149,10 @@ count_change(CapturedRelation *relation, const Transaction *transaction, ChangeO
 	pg_atomic_uint64 *count;
 
 	if (table == NULL)
+	{
 		table = relation->host_data = progress_of_table(run_id, relation->rule.relid);
+		see_busy_table(relation->rule.relid);
+	}
 	count = &table->counts[op == OP_UPDATE	   ? COUNT_UPDATES
 						   : op == OP_DELETE   ? COUNT_DELETES
 						   : op == OP_TRUNCATE ? COUNT_TRUNCATES
@@ -161,12 +192,13 @@ event_done(const Transaction *transaction, uint64 ordinal)
 	flushes_after_event();
 }
 
-/* Whoever calls wal_mark() waits for all that comes before it. */
+/* See wal_mark(). */
 static bool
 asks_for_flush(XLogReaderState *record)
 {
 	return XLogRecGetRmid(record) == RM_XLOG_ID &&
-		   (XLogRecGetInfo(record) & ~XLR_INFO_MASK) == XLOG_NOOP;
+		   (XLogRecGetInfo(record) & ~XLR_INFO_MASK) == XLOG_NOOP &&
+		   XLogRecGetDataLen(record) == 1 && *XLogRecGetData(record);
 }
 
 /* What compaction holds is left to the next worker, since a new rule may be why this one stops. */
@@ -197,6 +229,8 @@ wait_for_wal(XLogRecPtr wanted)
 	{
 		TimestampTz now = GetCurrentTimestamp();
 		long until_heartbeat = send_heartbeat_if_due(now);
+		long until_maintenance =
+			maintenance_attend(run_id, plugin_configuration(context)->pipeline, now);
 		long until_flush = flushes_if_due(now);
 		long until_due;
 		long timeout_ms;
@@ -218,11 +252,12 @@ wait_for_wal(XLogRecPtr wanted)
 		/* It takes a record to get out of the reader. */
 		until_due = see_what_is_due(now);
 		if (wants_attention)
-			wal_mark();
+			wal_mark(false);
 		else if (outbox_rest())
 			continue;
 
 		timeout_ms = wal_wait_begin(wanted);
+		until_due = Min(until_due, until_maintenance);
 		if (timeout_ms > 0)
 			link_wait(shipper, Min(Min(timeout_ms, until_due), Min(until_heartbeat, until_flush)),
 					  WAIT_EVENT("Wal"));

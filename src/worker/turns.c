@@ -46,6 +46,7 @@ static TimestampTz turn_ends_at;
 static TimestampTz not_before = 0;
 static XLogRecPtr stored_chunk_lsn;
 static bool notes_come_first;
+static bool is_awaited; /* a backfill cannot go on until this turn is stored */
 
 static const Options *
 options(void)
@@ -94,7 +95,7 @@ turns_init(LogicalDecodingContext *context, const CaptureHost *host, void (*deco
 	source_init(&source, plugin_configuration(context)->database_name);
 	reader = (Reader){
 		.context = context, .outlet = {&source, host->sink, NULL, host->guard}, .go_on = go_on};
-	if (options_land_in_tables(options()))
+	if (options_make_rows(options()))
 		reader.outlet.compactor = compactor;
 }
 
@@ -158,6 +159,7 @@ serve(Job *job, TimestampTz began)
 		jobs_end(job, end == CHUNK_LAST			   ? JOB_FINISHED
 					  : end == CHUNK_BAD_CONDITION ? JOB_FAILED
 												   : JOB_CANCELLED);
+	is_awaited |= job->state != JOB_RUNNING || job_is_all_read(job);
 	if (end == CHUNK_TABLE_HELD)
 		notes_post(run_id, note_of_gap(&(Gap){
 							   .kind = GAP_HELD, .table = job->backfill.table, .at = position()}));
@@ -217,10 +219,11 @@ turns_take(void)
 	vantage_begin();
 
 	/* Each turn has a position of its own, by which its events and chunks are known. */
-	end = wal_mark();
+	end = wal_mark(false);
 	while (position() < end)
 		decode_next_record();
 	turns++;
+	is_awaited = false;
 
 	visit_begin(reader.context);
 	AcceptInvalidationMessages();
@@ -242,5 +245,5 @@ turns_take(void)
 		notes_settle(run_id);
 	outbox_reach_chunks(position());
 	outbox_flush();
-	flushes_now();
+	flushes_after_turn(is_awaited);
 }

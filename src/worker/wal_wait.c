@@ -52,16 +52,17 @@ wal_wait_wake(XLogRecPtr end)
 
 /*
  * Returns a position after every commit so far, which decoding is sure to reach. The server's
- * own positions will not do: they can lie inside a record, or just past a page's header.
+ * own positions will not do: they can lie inside a record, or just past a page's header. With
+ * "is_awaited", workers flush when they get there.
  */
 XLogRecPtr
-wal_mark(void)
+wal_mark(bool is_awaited)
 {
-	char nothing = 0;
+	char payload = (char) is_awaited;
 	XLogRecPtr end;
 
 	XLogBeginInsert();
-	XLogRegisterData(&nothing, sizeof(nothing));
+	XLogRegisterData(&payload, sizeof(payload));
 	XLogSetRecordFlags(XLOG_MARK_UNIMPORTANT);
 	end = XLogInsert(RM_XLOG_ID, XLOG_NOOP);
 	XLogFlush(end);

@@ -5,7 +5,7 @@
 #include "access/xlogdefs.h"
 
 extern void wal_wait_init(void);
-extern XLogRecPtr wal_mark(void);
+extern XLogRecPtr wal_mark(bool is_awaited);
 extern void wal_wait_wake(XLogRecPtr end);
 
 /* For a worker. */

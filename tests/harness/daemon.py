@@ -23,6 +23,9 @@ class Daemon:
         assert self._process
         return self._process.pid
 
+    def pids(self) -> list[int]:
+        return [self.pid()]
+
     def up(self) -> None:
         if self._process is None:
             with open(self.dir / "log", "a") as log:

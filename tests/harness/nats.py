@@ -39,9 +39,6 @@ class Nats(Daemon):
         self.command = ["nats-server", "--config", self.dir / "conf"]
         self.up()
 
-    def pids(self) -> list[int]:
-        return [self.pid()]
-
     @contextmanager
     def _session(self) -> Iterator[IO[bytes]]:
         with socket.create_connection(("127.0.0.1", self.port), PATIENCE) as connection:

@@ -12,7 +12,7 @@ from .system import PATIENCE, wait_until
 class Pipeline:
     """A started pipeline.  Its name is new, so that its topics are too.
 
-    `broker` is any destination with a `url`.
+    `broker` is any destination with a `url`, and perhaps `options` and `secrets`.
     """
 
     def __init__(self, db: Database, broker: Any, *tables: str, **options: object) -> None:
@@ -20,7 +20,10 @@ class Pipeline:
         self.broker = broker
         self.name = f"p{secrets.token_hex(4)}"
         db.sql("CREATE EXTENSION IF NOT EXISTS cdc_decoder")
-        self.call("create_pipeline", broker.url, json.dumps(options))
+        self.call("create_pipeline", broker.url,
+                  json.dumps(getattr(broker, "options", {}) | options))
+        for name, value in getattr(broker, "secrets", {}).items():
+            self.call("set_secret", name, value)
         for table in tables:
             self.call("add_table", table)
         self.call("start")

@@ -116,7 +116,7 @@ open_session(void)
 					  tls == TLS_VERIFIED ? login_authorities() : NULL, NULL, NULL);
 
 	if (!mysql_real_connect(session, host.name, shipper_setting("user"),
-							shipper_setting("destination.password"), shipper_setting("database"),
+							shipper_setting("destination.password"), shipper_setting("path"),
 							host.port, NULL, CLIENT_FOUND_ROWS))
 		shipper_fail((Failure){.hint = LOGIN_HINT},
 					 shipper_format("cannot connect to MySQL at %s: %s", shipper_setting("address"),

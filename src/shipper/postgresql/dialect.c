@@ -114,7 +114,7 @@ open_session(void)
 		(const char *[]){"host", "port", "dbname", "user", "password", "sslmode", "sslrootcert",
 						 "sslcert", "sslkey", "gssencmode", "connect_timeout", "keepalives_idle",
 						 "target_session_attrs", "client_encoding", "application_name", NULL},
-		(const char *[]){scratch_text(&hosts), scratch_text(&ports), shipper_setting("database"),
+		(const char *[]){scratch_text(&hosts), scratch_text(&ports), shipper_setting("path"),
 						 shipper_setting("user"), shipper_setting("destination.password"),
 						 modes[tls], tls == TLS_VERIFIED ? login_authorities() : NULL,
 						 login_file("destination.certificate.pem"),

@@ -6,8 +6,9 @@
 #ifndef CDC_DIALECT_H
 #define CDC_DIALECT_H
 
+#include "shipper/rows/query.h"
 #include "shipper/shipper.h"
-#include "shipper/table/description.h"
+#include "shipper/rows/rows.h"
 #include "shipper/text.h"
 
 typedef struct Dialect
@@ -53,19 +54,6 @@ typedef struct Dialect
 } Dialect;
 
 extern const Dialect dialect;
-
-typedef struct Rows
-{
-	int count;
-	int width;
-	const char **cells; /* NULL for a null */
-} Rows;
-
-static inline const char *
-rows_get(Rows rows, int row, int column)
-{
-	return row < rows.count ? rows.cells[row * rows.width + column] : NULL;
-}
 
 /* Rows on their way into a table. "next" returns false after the last. */
 typedef struct Load

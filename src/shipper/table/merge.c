@@ -91,7 +91,7 @@ update(const Merge *merge)
 							 (description->columns[i].key > 0 || description->columns[i].prunes)))
 			continue;
 		text_list(&assignments, ", ", "%s = ", scratch_format(dialect.assigned, name));
-		if (merge->part->lacks && merge->part->lacks[i])
+		if (merge->part->rows.lacks && merge->part->rows.lacks[i])
 			text_add(&assignments, "CASE WHEN " LACKS("s") " THEN t.%s ELSE %s END", i + 1, name,
 					 merge->values[i]);
 		else
@@ -133,7 +133,7 @@ merge_staged(const Part *part, const char *staged, int64_t most_written)
 	int64_t found;
 
 	sweep_spare(part, staged);
-	if (part->counts[ROW_DELETED] > 0)
+	if (part->rows.counts[ROW_DELETED] > 0)
 		sql_run(dialect.delete_joined, merge.target, staged,
 				scratch_format("%s AND s.kind = '%d'", merge.joined, ROW_DELETED));
 	found = most_written > 0 && part->description->njoined > 0 ? update(&merge) : 0;
@@ -148,7 +148,7 @@ insert_new(const Part *part)
 {
 	Target *target = part->target;
 
-	if (part->counts[ROW_NEW] == 0)
+	if (part->rows.counts[ROW_NEW] == 0)
 		return true;
 	if (!part_suits_target(part))
 		return false;
@@ -213,11 +213,11 @@ apply_in_order(const Part *part)
 		Part run = *part;
 		RowKind kind;
 
-		more = part_next_row(part, &offset, &kind, values);
+		more = row_list_next(&part->rows, part->description, &offset, &kind, values);
 		if (more && kind != ROW_DELETED)
 			continue;
-		run.rows = (Text){part->rows.data + start, before - start, 0};
-		if (run.rows.length > 0)
+		run.rows.bytes = (Text){part->rows.bytes.data + start, before - start, 0};
+		if (run.rows.bytes.length > 0)
 			part_load(&run, ALL_KINDS, NULL, false);
 		if (more)
 			delete_one(part, values);
@@ -230,11 +230,12 @@ apply_in_order(const Part *part)
 void
 merge_part(const Part *part)
 {
-	const int64_t *counts = part->counts;
+	const int64_t *counts = part->rows.counts;
 
 	if (part->staged)
 		merge_staged(part, part->staged, counts[ROW_NEW] + counts[ROW_CHANGED]);
-	else if (part->description->njoined == 0 && part->rows.length > 0 && part_suits_target(part))
+	else if (part->description->njoined == 0 && part->rows.bytes.length > 0 &&
+			 part_suits_target(part))
 		apply_in_order(part);
 	else
 	{

@@ -87,93 +87,69 @@ add_part(Part part)
 }
 
 static void
-take_row(const Description *description, RowHeader header, const Value *values, const char *row,
-		 size_t size)
+take_row(const Description *description, const Row *row)
 {
-	Target *target = target_of(description, values);
+	Target *target = target_of(description, row->values);
 	Part *part = target->last_part;
 
 	if (part == NULL || part->description != description || part->staged ||
-		(part->round != header.round && description->njoined > 0))
+		(part->round != row->round && description->njoined > 0))
 		part = target->last_part = add_part((Part){.description = description,
 												   .kind = ROW_CHANGED,
 												   .target = target,
 												   .previous = part,
-												   .round = header.round});
-	text_put(&part->rows, &(char){(char) header.kind}, 1);
-	text_put(&part->rows, row, size);
-	part->counts[header.kind]++;
-	for (int i = 0; i < description->ncolumns && description->njoined > 0; i++)
-		if (values[i].length == VALUE_UNAVAILABLE)
-		{
-			if (part->lacks == NULL)
-				part->lacks =
-					memset(shipper_alloc(description->ncolumns), 0, description->ncolumns);
-			part->lacks[i] = true;
-		}
+												   .round = row->round});
+	row_list_add(&part->rows, description, row);
 }
 
 /* It is about all the table's soft partitions, and no row passes it. */
 static void
-take_marker(const Description *description, RowKind kind, const char *rest, size_t size)
+take_marker(const Description *description, const Row *marker)
 {
-	Part *part = add_part(
-		(Part){.description = description, .kind = kind, .target = target_of(description, NULL)});
-
-	if (size == sizeof(part->backfill))
-		memcpy(&part->backfill, rest, size);
+	add_part((Part){.description = description,
+					.kind = marker->kind,
+					.backfill = marker->backfill,
+					.target = target_of(description, NULL)});
 	for (Target *target = description->copy->targets; target; target = target->next)
 		target->last_part = NULL;
 }
 
 static void
-take_message(const Batch *batch, const Message *message, const Description *description)
+take_message(const Batch *batch, const Message *message, Description *description)
 {
-	static Buffer buffer;
-	Value *values = (Value *) buffer_reserve(&buffer, description->ncolumns * sizeof(Value));
-	const char *start = batch->data + message->value.body.offset + sizeof(RowHeader);
-	const char *end = batch->data + message->value.body.offset + message->value.body.length;
-	RowHeader header = {ROW_BACKFILL_ENDS + 1, 0};
+	Row row = row_of(batch, message, description);
 	const char *refusal;
 
-	if (start <= end)
-		memcpy(&header, start - sizeof(header), sizeof(header));
-	if (header.kind > ROW_BACKFILL_ENDS ||
-		(header.kind <= ROW_DELETED && row_read(start, end, description->ncolumns, values) != end))
-		shipper_fail((Failure){0}, "the shipper received a malformed row");
-	if (header.kind > ROW_DELETED)
+	if (description->copy == NULL)
 	{
-		take_marker(description, header.kind, start, end - start);
+		description->copy = table_find(description);
+		for (int i = 0; i < description->ncolumns; i++)
+			description->columns[i].form = db_form(description->columns[i].type);
+	}
+	if (row.kind > ROW_DELETED)
+	{
+		take_marker(description, &row);
 		return;
 	}
 
-	refusal = db_refusal(description, values, end - start);
+	refusal = db_refusal(description, row.values, row.size);
 	if (refusal)
 		shipper_fail(shipper_blame(batch, message, "The column can be excluded."), refusal);
-	take_row(description, header, values, start, end - start);
+	take_row(description, &row);
 }
 
 void
 parts_take(const Batch *batch)
 {
-	Description *description = NULL;
-
 	for (const Message *message = batch->messages; message < batch->messages + batch->nmessages;
 		 message++)
 	{
-		const char *topic = batch->data + message->topic.offset;
+		Description *description = description_of(batch, message);
 
-		if (description == NULL || message->topic.offset != message[-1].topic.offset)
-			description = memchr(topic, '\0', message->topic.length)
-							  ? description_find(topic, message->topic.length)
-							  : NULL;
-		if (description && description->copy == NULL)
-			description->copy = table_find(description);
 		if (description)
 			take_message(batch, message, description);
 		else
-			state_add_dead_letter(frame_find_pair(batch->data + message->headers.offset,
-												  message->headers.length, EVENT_ID_HEADER),
+			state_add_dead_letter(batch_event(batch, message),
 								  scratch_format("%.*s", (int) message->value.body.length,
 												 batch->data + message->value.body.offset));
 	}
@@ -188,8 +164,8 @@ parts_clear(void)
 
 		parts = part->next;
 		part->target->last_part = NULL;
-		free(part->rows.data);
-		free(part->lacks);
+		free(part->rows.bytes.data);
+		free(part->rows.lacks);
 		free(part->staged);
 		free(part);
 	}

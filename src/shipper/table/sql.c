@@ -1,22 +1,10 @@
-/* Names and strings in SQL, and what an error means for the pipeline. */
+/* Names of tables in SQL, and what an error means for the pipeline. */
 #include <stdio.h>
 
 #include "shipper/table/table.h"
 
 static char doing[512] = "use the destination";
 static const char *way_out;
-
-/* NULL is SQL's. */
-const char *
-sql_quote(char quote, const char *text)
-{
-	Text quoted = {0};
-
-	if (text == NULL)
-		return "NULL";
-	text_quote(&quoted, quote, text, strlen(text));
-	return scratch_text(&quoted);
-}
 
 const char *
 sql_table(const char *schema, const char *name)
@@ -27,7 +15,7 @@ sql_table(const char *schema, const char *name)
 const char *
 sql_own(const char *name)
 {
-	return sql_table(dialect.own_schema ? dialect.own_schema : shipper_setting("database"),
+	return sql_table(dialect.own_schema ? dialect.own_schema : shipper_setting("path"),
 					 scratch_format("%s%s", dialect.own_prefix, name));
 }
 

@@ -24,27 +24,13 @@ typedef struct PartLoad
 	char kind;
 } PartLoad;
 
-bool
-part_next_row(const Part *part, size_t *offset, RowKind *kind, Value *values)
-{
-	const char *rows = part->rows.data;
-
-	if (*offset == part->rows.length)
-		return false;
-	*kind = (RowKind) rows[*offset];
-	*offset = row_read(rows + *offset + 1, rows + part->rows.length, part->description->ncolumns,
-					   values) -
-			  rows;
-	return true;
-}
-
 static Value
 describe_lacks(PartLoad *state)
 {
 	int count = state->part->description->ncolumns;
 	bool any = false;
 
-	for (int i = 0; i < count && state->part->lacks; i++)
+	for (int i = 0; i < count && state->part->rows.lacks; i++)
 	{
 		state->lacks[i] = state->row[i].length == VALUE_UNAVAILABLE ? '1' : '0';
 		any |= state->lacks[i] == '1';
@@ -60,7 +46,8 @@ next_row(Load *load)
 	RowKind kind;
 
 	do
-		if (!part_next_row(state->part, &state->offset, &kind, state->row))
+		if (!row_list_next(&state->part->rows, state->part->description, &state->offset, &kind,
+						   state->row))
 			return false;
 	while (!(state->kinds & 1U << kind));
 
@@ -198,14 +185,14 @@ fill(const Part *part, const char *staged, const char *earlier)
 	{
 		const char *name = scratch_format("c%d", i);
 
-		if (part->lacks[i] && field_of(part->target, part->description, i))
+		if (part->rows.lacks[i] && field_of(part->target, part->description, i))
 			text_list(&values, ", ", "%s = CASE WHEN " LACKS("t") " THEN s.%s ELSE t.%s END",
 					  scratch_format(dialect.assigned, name), i + 1, name, name);
 		text_list(&lacks, " || ", "%s",
-				  !part->lacks[i] ? "'0'"
-								  : scratch_format("CASE WHEN " LACKS("t") " AND " LACKS(
-													   "s") " THEN '1' ELSE '0' END",
-												   i + 1, i + 1));
+				  !part->rows.lacks[i] ? "'0'"
+									   : scratch_format("CASE WHEN " LACKS("t") " AND " LACKS(
+															"s") " THEN '1' ELSE '0' END",
+														i + 1, i + 1));
 	}
 	if (*scratch_text(&values))
 		sql_run(dialect.update_joined, staged, earlier, values.data, condition);
@@ -234,24 +221,24 @@ fold(Part *part, Part *earlier)
 	part_load(part, ALL_KINDS, staged, false);
 	if (staged != earlier->staged)
 	{
-		if (part->lacks)
+		if (part->rows.lacks)
 			fill(part, staged, earlier->staged);
 		sql_run(dialect.delete_joined, earlier->staged, staged, same_key(part));
 		sql_run("INSERT INTO %s SELECT * FROM %s", earlier->staged, staged);
 		sql_run(dialect.drop_staged, staged);
 	}
 
-	for (int i = 0; i < part->description->ncolumns && part->lacks && earlier->lacks; i++)
-		part->lacks[i] |= earlier->lacks[i];
-	if (part->lacks == NULL)
+	for (int i = 0; i < part->description->ncolumns && part->rows.lacks && earlier->rows.lacks; i++)
+		part->rows.lacks[i] |= earlier->rows.lacks[i];
+	if (part->rows.lacks == NULL)
 	{
-		part->lacks = earlier->lacks;
-		earlier->lacks = NULL;
+		part->rows.lacks = earlier->rows.lacks;
+		earlier->rows.lacks = NULL;
 	}
 	for (int kind = 0; kind <= ROW_DELETED; kind++)
 	{
-		part->counts[kind] += earlier->counts[kind];
-		earlier->counts[kind] = 0;
+		part->rows.counts[kind] += earlier->rows.counts[kind];
+		earlier->rows.counts[kind] = 0;
 	}
 	part->staged = earlier->staged;
 	earlier->staged = NULL;
@@ -262,8 +249,8 @@ void
 stage_step(Part *part, bool is_last)
 {
 	/* Rows without a key are deleted one by one, in their order. */
-	if (part->rows.length == 0 ||
-		(part->description->njoined == 0 && part->counts[ROW_DELETED] > 0))
+	if (part->rows.bytes.length == 0 ||
+		(part->description->njoined == 0 && part->rows.counts[ROW_DELETED] > 0))
 		return;
 	if (can_fold(part))
 		fold(part, part->previous);
@@ -275,6 +262,6 @@ stage_step(Part *part, bool is_last)
 		part_load(part, ALL_KINDS, part->staged, false);
 	}
 	part->staged_version = part->target->version;
-	free(part->rows.data);
-	part->rows = (Text){0};
+	free(part->rows.bytes.data);
+	part->rows.bytes = (Text){0};
 }

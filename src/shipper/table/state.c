@@ -40,7 +40,7 @@ state_ensure_schema(const char *schema)
 void
 state_create(void)
 {
-	const char *schema = dialect.own_schema ? dialect.own_schema : shipper_setting("database");
+	const char *schema = dialect.own_schema ? dialect.own_schema : shipper_setting("path");
 
 	if (sql_query(dialect.find_table, LITERAL(schema),
 				  LITERAL(scratch_format("%scheckpoints", dialect.own_prefix)))
@@ -79,7 +79,7 @@ state_fence(const char *checkpoint)
 			"UPDATE %s SET checkpoint = COALESCE(%s, checkpoint) WHERE pipeline = %s AND epoch = %lld",
 			sql_own("checkpoints"), LITERAL(checkpoint), LITERAL(shipper_setting("identity")),
 			epoch) != 1)
-		shipper_fail((Failure){0}, "another worker has taken the destination over");
+		shipper_fail((Failure){0}, TAKEN_OVER);
 }
 
 void

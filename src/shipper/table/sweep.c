@@ -87,9 +87,7 @@ begin_without_key(Target *target, const Description *description)
 
 	if (description->keeps_deleted && !is_first &&
 		sql_query("SELECT 1 FROM %s LIMIT 1", target->sql).count > 0)
-		sql_refuse(
-			"it has no key and keeps deleted rows, so a backfill would either double rows or lose some",
-			"Rename or empty the destination's table, or call cdc.cancel_backfill(); then call cdc.resume().");
+		sql_refuse(DOUBLING_BACKFILL, DOUBLING_BACKFILL_HINT);
 	sql_run(dialect.empty, target->sql);
 	set_sweep(target, SETTLED);
 }

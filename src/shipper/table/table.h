@@ -67,9 +67,7 @@ typedef struct Part
 	Target *target;
 	struct Part *previous; /* of that target, unless something came between */
 	uint32_t round;
-	Text rows; /* each is its kind in a byte, and its values */
-	int64_t counts[ROW_DELETED + 1];
-	bool *lacks; /* for each column, whether any row does; NULL if no row lacks any */
+	RowList rows;
 
 	/* Once they are in a temporary table, in place of the above. */
 	char *staged;
@@ -78,10 +76,6 @@ typedef struct Part
 
 /* sql.c */
 
-#define LITERAL(text) sql_quote('\'', text)
-#define NAME(text) sql_quote('"', text)
-
-extern const char *sql_quote(char quote, const char *text);
 extern const char *sql_table(const char *schema, const char *name);
 extern const char *sql_own(const char *name);
 
@@ -140,7 +134,7 @@ extern const char *type_that_holds(const char *a, const char *b);
 
 extern bool part_load(const Part *part, unsigned kinds, const char *staged, bool may_conflict);
 extern bool part_suits_target(const Part *part);
-extern bool part_next_row(const Part *part, size_t *offset, RowKind *kind, Value *values);
+
 extern const char *stage_create(const Part *part, bool indexed);
 extern void stage_step(Part *part, bool is_last);
 

@@ -8,9 +8,6 @@
 
 #include "shipper/table/table.h"
 
-#define TAKE_OVER_HINT                                                                             \
-	"Choose another alias or destination_schema, or let this pipeline have the table with the option take_over_tables; then call cdc.resume()."
-
 static const char *
 split_by(const Description *description)
 {

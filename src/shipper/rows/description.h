@@ -1,13 +1,21 @@
-/* A table as the worker describes it, and its rows; see format/table_rows.c. */
+/* A table as the worker describes it; see format/table_rows.c. */
 #ifndef CDC_DESCRIPTION_H
 #define CDC_DESCRIPTION_H
 
-#include "shipper/frame.h"
+#include "shipper/shipper.h"
+
+/* What each destination with tables says when it refuses one. */
+#define DOUBLING_BACKFILL                                                                          \
+	"it has no key and keeps deleted rows, so a backfill would either double rows or lose some"
+#define DOUBLING_BACKFILL_HINT                                                                     \
+	"Rename or empty the destination's table, or call cdc.cancel_backfill(); then call cdc.resume()."
+#define TAKE_OVER_HINT                                                                             \
+	"Choose another alias or destination_schema, or let this pipeline have the table with the option take_over_tables; then call cdc.resume()."
 
 typedef struct Column
 {
 	const char *name;
-	const char *type; /* PostgreSQL's name for it */
+	const char *type; /* PostgreSQL's name for it; for Parquet, Iceberg's */
 	int number;		  /* in the source table; zero for one that the pipeline adds */
 	int key;		  /* its place in the key, from one; or zero */
 	bool prunes;
@@ -20,6 +28,7 @@ typedef struct Description
 	const char *schema;
 	const char *table;
 	const char *source;
+	const char *source_name;
 	const char *captured_as;
 	bool captured_here;
 	bool backfills;
@@ -43,23 +52,15 @@ typedef struct Description
 	/* What all the above points into. */
 	const char *bytes;
 	size_t length;
-	struct Table *copy;
+	struct Table *copy; /* the destination's own */
 } Description;
-
-typedef struct Value
-{
-	const char *bytes;
-	int32_t length; /* or VALUE_NULL, or VALUE_UNAVAILABLE */
-} Value;
 
 /* The same bytes give the same description, which is never freed. */
 extern Description *description_find(const char *bytes, size_t length);
 
-/* Returns the end of the row, or NULL if it would lie beyond the given one. */
-extern const char *row_read(const char *row, const char *end, int count, Value *values);
+/* Call it for each of a batch's messages in turn. Returns NULL for one that is no row. */
+extern Description *description_of(const Batch *batch, const Message *message);
 
-/* Does a date or a timestamp lie in the years 1 to 9999? */
-extern bool value_is_ordinary_date(Value value);
 extern const char *type_without_modifier(const char *type);
 
 #endif

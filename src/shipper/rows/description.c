@@ -1,9 +1,9 @@
-/* A table as the worker describes it, and its rows; see format/table_rows.c. */
+/* A table as the worker describes it; see format/table_rows.c. */
 #include <search.h>
 #include <stdlib.h>
 
-#include "shipper/table/description.h"
-#include "shipper/table/dialect.h"
+#include "shipper/rows/description.h"
+#include "shipper/text.h"
 
 static int
 compare(const void *a, const void *b)
@@ -76,9 +76,10 @@ create(const char *given, size_t length)
 	Description *description = shipper_alloc(sizeof(Description));
 
 	*description = (Description){.name = bytes,
-								 .schema = schema ? schema : shipper_setting("database"),
+								 .schema = schema ? schema : shipper_setting("path"),
 								 .table = frame_find_pair(pairs, size, "table"),
 								 .source = frame_find_pair(pairs, size, "source"),
+								 .source_name = frame_find_pair(pairs, size, "source_name"),
 								 .captured_as = frame_find_pair(pairs, size, "captured_as"),
 								 .captured_here = frame_find_pair(pairs, size, "captured_here"),
 								 .backfills = frame_find_pair(pairs, size, "backfills"),
@@ -93,8 +94,6 @@ create(const char *given, size_t length)
 								 .length = length};
 	read_columns(description, pairs);
 	find_joined(description);
-	for (int i = 0; i < description->ncolumns; i++)
-		description->columns[i].form = db_form(description->columns[i].type);
 	return description;
 }
 
@@ -107,30 +106,17 @@ description_find(const char *bytes, size_t length)
 	return found ? *found : tree_add(&known, create(bytes, length), compare);
 }
 
-const char *
-row_read(const char *row, const char *end, int count, Value *values)
+Description *
+description_of(const Batch *batch, const Message *message)
 {
-	for (int i = 0; i < count; i++)
-	{
-		int32_t length;
+	static Description *last;
+	const char *topic = batch->data + message->topic.offset;
 
-		if (end - row < (ptrdiff_t) sizeof(length))
-			return NULL;
-		memcpy(&length, row, sizeof(length));
-		row += sizeof(length);
-		if (length > end - row)
-			return NULL;
-		values[i] = (Value){row, length};
-		row += length > 0 ? length : 0;
-	}
-	return row;
-}
-
-bool
-value_is_ordinary_date(Value value)
-{
-	return value.length >= (int) strlen("0000-00-00") && value.bytes[4] == '-' &&
-		   value.bytes[value.length - 1] != 'C';
+	if (message == batch->messages || message->topic.offset != message[-1].topic.offset)
+		last = memchr(topic, '\0', message->topic.length)
+				   ? description_find(topic, message->topic.length)
+				   : NULL;
+	return last;
 }
 
 /* The modifier can stand in the middle, as in "timestamp(3) with time zone". */

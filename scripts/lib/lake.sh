@@ -1,0 +1,33 @@
+# shellcheck shell=bash
+# Provides what Parquet and Iceberg need, and Debian lacks, from conda-forge.
+
+conda_create() {
+	quietly micromamba create -y -p "$scratch/$1" --override-channels -c conda-forge "${@:2}"
+}
+
+# Exports DUCKDB for the Makefile.  Returns false without micromamba.
+#
+# The header is that of an earlier release, which is the latest to have a package for it.
+need_duckdb() {
+	[[ -z ${DUCKDB:-} ]] || return 0
+	command -v micromamba >/dev/null || return
+	say "Installing DuckDB"
+	export DUCKDB=$scratch/duckdb
+	conda_create duckdb libduckdb=1.5.1 || die "could not install libduckdb"
+	conda_create duckdb_header --no-deps libduckdb-devel=1.0.0 || die "could not install duckdb.h"
+	cp "$scratch/duckdb_header/include/duckdb.h" "$DUCKDB/include"
+}
+
+# The same, and a store and independent readers in CDC_LAKE_TOOLS.
+need_lake() {
+	command -v micromamba >/dev/null || return
+	need_duckdb
+	say "Installing SeaweedFS, pyiceberg and pyarrow"
+	export CDC_LAKE_TOOLS=$scratch/lake
+	conda_create lake seaweedfs=4.18 pyiceberg=0.11.1 pyarrow || die "could not install them"
+}
+
+# Leaves Apache Iceberg's Java library in build/iceberg/jars.
+need_iceberg_jars() {
+	fetch_jars "Apache Iceberg" "$repo/scripts/lib/iceberg.pom.xml" "$repo/build/iceberg/jars"
+}
