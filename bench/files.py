@@ -69,8 +69,8 @@ def jsonl(bench: Bench, size: int) -> None:
 def copy_and_convert(db: Database, directory: Path) -> None:
     run(*db.client("psql", "-Xc", f"\\copy orders to {directory}/orders.csv csv"))
     run(duckdb_program(), f"COPY (FROM read_csv('{directory}/orders.csv', header = false,"
-        f" auto_detect = false, columns = {IN_DUCKDB})) TO '{directory}/orders.parquet'"
-        " (COMPRESSION zstd, COMPRESSION_LEVEL 1)")
+        f" auto_detect = false, escape = '\"', columns = {IN_DUCKDB}))"
+        f" TO '{directory}/orders.parquet' (COMPRESSION zstd, COMPRESSION_LEVEL 1)")
 
 
 def backfill(db: Database, destination: object) -> None:

@@ -7,14 +7,14 @@ conda_create() {
 
 # Exports DUCKDB for the Makefile.  Returns false without micromamba.
 #
-# The header is that of an earlier release, which is the latest to have a package for it.
+# The header is that of an earlier release, since 1.5.1 has no package for it.
 need_duckdb() {
 	[[ -z ${DUCKDB:-} ]] || return 0
 	command -v micromamba >/dev/null || return
 	say "Installing DuckDB"
 	export DUCKDB=$scratch/duckdb
 	conda_create duckdb libduckdb=1.5.1 || die "could not install libduckdb"
-	conda_create duckdb_header --no-deps libduckdb-devel=1.0.0 || die "could not install duckdb.h"
+	conda_create duckdb_header --no-deps libduckdb-devel=0.10.3 || die "could not install duckdb.h"
 	cp "$scratch/duckdb_header/include/duckdb.h" "$DUCKDB/include"
 }
 

@@ -10,6 +10,7 @@
 #include "shipper/store/store.h"
 
 #define READ_BYTES 65536
+#define UNCACHED_BYTES (4 * 1024 * 1024)
 
 static void
 require(bool succeeded, const char *action, const char *path)
@@ -83,7 +84,7 @@ write_file(const char *path, Bytes bytes)
 
 	make_parent(path);
 	file = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW, DEFFILEMODE);
-	if (file < 0 || !file_write(file, bytes) || fsync(file) != 0 || close(file) != 0)
+	if (file < 0 || !file_write(file, bytes) || fsync(file) != 0)
 	{
 		int error = errno;
 
@@ -91,6 +92,12 @@ write_file(const char *path, Bytes bytes)
 		errno = error;
 		require(false, "write to", parent_of(path));
 	}
+
+	/* It would crowd the database out of the kernel's cache, and fresh pages cost more than reused
+	 * ones. */
+	if (bytes.size >= UNCACHED_BYTES)
+		(void) posix_fadvise(file, 0, 0, POSIX_FADV_DONTNEED);
+	close(file);
 }
 
 static void
