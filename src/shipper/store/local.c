@@ -4,12 +4,14 @@
 #include <fcntl.h>
 #include <stdio.h>
 #include <sys/file.h>
+#include <sys/param.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "shipper/store/store.h"
 
 #define READ_BYTES 65536
+#define WRITE_BYTES (2 * 1024 * 1024)
 #define UNCACHED_BYTES (4 * 1024 * 1024)
 
 static void
@@ -77,6 +79,19 @@ fetch(const char *path, const char *link)
 	require(access(path, R_OK) == 0 && symlink(path, link) == 0, "read", path);
 }
 
+/* The disk takes each part while the next is being copied. */
+static bool
+write_and_sync(int file, Bytes bytes)
+{
+	for (size_t at = 0; at < bytes.size; at += WRITE_BYTES)
+	{
+		if (!file_write(file, (Bytes){bytes.data + at, MIN(bytes.size - at, WRITE_BYTES)}))
+			return false;
+		(void) sync_file_range(file, (off_t) at, WRITE_BYTES, SYNC_FILE_RANGE_WRITE);
+	}
+	return fsync(file) == 0;
+}
+
 static void
 write_file(const char *path, Bytes bytes)
 {
@@ -84,7 +99,7 @@ write_file(const char *path, Bytes bytes)
 
 	make_parent(path);
 	file = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW, DEFFILEMODE);
-	if (file < 0 || !file_write(file, bytes) || fsync(file) != 0)
+	if (file < 0 || !write_and_sync(file, bytes))
 	{
 		int error = errno;
 
