@@ -1,8 +1,8 @@
-EXTENSION_VERSION = 0.1.0
 PG_CONFIG ?= pg_config
 
 # Building from another directory works: make -f path/to/Makefile
 top := $(dir $(firstword $(MAKEFILE_LIST)))
+EXTENSION_VERSION := $(shell sed -n "s/^default_version = '\(.*\)'/\1/p" $(top)control/cdc_decoder.control)
 objects_of = $(patsubst $(top)%.c,%.o,$(sort $(wildcard $(addprefix $(top),$(1)))))
 
 STAGES = catalog table format compaction rules capture backfill worker api
@@ -11,7 +11,7 @@ OBJS = cdc_decoder.o $(call objects_of,$(STAGES:%=src/%/*.c))
 
 MODULEDIR = extension
 EXTENSION_SCRIPT = cdc_decoder--$(EXTENSION_VERSION).sql
-DATA = control/cdc_decoder.control
+DATA = control/cdc_decoder.control $(patsubst $(top)%,%,$(wildcard $(top)control/cdc_decoder--*--*.sql))
 DATA_built = $(EXTENSION_SCRIPT)
 
 # Each destination has a program of its own. All but Kafka's are built if their library is found.
@@ -102,7 +102,7 @@ install-shippers: $(SHIPPERS) installdirs
 
 uninstall: uninstall-shippers
 uninstall-shippers:
-	rm -f $(addprefix '$(DESTDIR)$(pkglibdir)'/,$(SHIPPERS))
+	rm -f '$(DESTDIR)$(pkglibdir)'/cdc_shipper_*
 
 # The tests deliver to the brokers in CDC_BROKERS, or else to an embedded one.
 ifndef CDC_BROKERS
@@ -113,4 +113,17 @@ endif
 bench:
 	PG_CONFIG='$(PG_CONFIG)' $(top)bench/run $(BENCH_OPTS)
 
-.PHONY: install-shippers uninstall-shippers bench
+# The source archive for PGXN, of what is committed.
+dist:
+	git -C $(top) archive --prefix=cdc_decoder-$(EXTENSION_VERSION)/ \
+		--output=$(CURDIR)/cdc_decoder-$(EXTENSION_VERSION).zip HEAD
+
+# Debian's packages, of the same, in build/deb. With DUCKDB, also that for Parquet and Iceberg.
+deb:
+	rm -rf build/deb && mkdir -p build/deb/source
+	git -C $(top) archive HEAD | tar -x -C build/deb/source
+	cd build/deb/source && touch debian/control && pg_buildext updatecontrol && \
+		MAKEFLAGS= DUCKDB='$(DUCKDB)' dpkg-buildpackage --build=binary --no-sign \
+			$(if $(DUCKDB),--build-profiles=pkg.cdc-decoder.duckdb)
+
+.PHONY: install-shippers uninstall-shippers bench dist deb

@@ -7,8 +7,9 @@ import pytest
 
 import consumer
 import crates
+from harness.pipeline import Pipeline
 from harness.server import Database, Server
-from harness.system import run, wait_until
+from harness.system import provided_path, run, wait_until
 
 
 def assert_is_an_idle_copy(copy, pipeline):
@@ -30,6 +31,18 @@ def test_restored_dump(server, db, pipeline, tmp_path):
     run(*copy.client("pg_restore", "--exit-on-error", f"{tmp_path}/dump"))
 
     assert_is_an_idle_copy(copy, pipeline)
+
+
+def test_restored_dump_starts_again_with_its_rules(server, db, pipeline, tmp_path):
+    pipeline.call("exclude_columns", "crates", "{note}")
+    run(*db.client("pg_dump", f"--file={tmp_path}/dump"))
+    pipeline.call("drop_pipeline")
+    pipeline.db = server.create_database("restored")
+    run(*pipeline.db.client("psql", "-X", "--set=ON_ERROR_STOP=1", f"--file={tmp_path}/dump"))
+    pipeline.call("start")
+    crates.insert(pipeline.db, [1])
+    assert sorted(consumer.swept(pipeline, "crates"), key=str) == [
+        {"id": 0, "qty": 1}, {"id": 1, "qty": 1}]
 
 
 def test_template_copy(server, db, pipeline):
@@ -85,3 +98,30 @@ def test_pg_upgrade_keeps_the_rules_and_reports_the_slot_lost(server, db, broker
         assert "cdc.start()" in pipeline.status().last_error
         pipeline.call("start")
         assert consumer.swept(pipeline, "crates") == [{"id": 0, "qty": 1, "note": hashed}]
+
+
+@pytest.mark.newest
+def test_pg_upgrade_from_the_oldest_version_as_documented(broker, monkeypatch):
+    with monkeypatch.context() as oldest:
+        oldest.setenv("CDC_BINDIR", str(provided_path("CDC_OLD_BINDIR")))
+        old = Server()
+    with closing(old), closing(Server()) as new:
+        db = crates.create_database(old, "shop")
+        pipeline = Pipeline(db, broker, "crates", history=True)
+        pipeline.call("set_hash_salt", "salt")
+        pipeline.call("hash_columns", "crates", "{note}")
+        hashed = db.value("SELECT cdc.hash(%s, 'a note'::text)", pipeline.name)
+        version = int(db.value("SHOW server_version_num"))
+        pipeline.wait()
+        crates.insert(db, [1])
+        pipeline.call("stop")
+
+        new.upgrade_from(old)
+        pipeline.db = db = Database(new, "shop")
+        assert int(db.value("SHOW server_version_num")) // 10000 > version // 10000
+        pipeline.call("set_option", "backfill", "off")
+        pipeline.call("start")
+        crates.insert(db, [2])
+        for table in ["crates", "crates__history"]:
+            assert sorted((record.value["after"]["id"], record.value["after"]["note"])
+                          for record in pipeline.records(table)) == [(1, hashed), (2, hashed)]

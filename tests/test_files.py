@@ -118,6 +118,7 @@ def test_files_rotate_by_bytes_and_by_time(db):
     assert len(sizes) == 3 and all(9000 < size < 12000 for size in sizes[:2])
 
 
+@pytest.mark.short
 def test_a_crash_between_two_files_of_a_flush_doubles_and_loses_nothing(db):
     place = Directory()
     db.sql("CREATE TABLE lids (id int PRIMARY KEY)")

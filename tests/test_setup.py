@@ -14,6 +14,7 @@ def unprepared(preloaded):
     return pytest.param(preloaded, marks=settings, id=preloaded or "nothing")
 
 
+@pytest.mark.short
 @pytest.mark.parametrize("preloaded", [unprepared(""), unprepared("pg_stat_statements")])
 def test_fixes_from_check_and_one_restart_are_all_the_setup(preloaded, server, db, broker):
     def fixes():

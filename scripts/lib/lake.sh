@@ -1,9 +1,7 @@
 # shellcheck shell=bash
 # Provides what Parquet and Iceberg need, and Debian lacks, from conda-forge.
 
-conda_create() {
-	quietly micromamba create -y -p "$scratch/$1" --override-channels -c conda-forge "${@:2}"
-}
+source "$repo/scripts/lib/conda.sh"
 
 # Exports DUCKDB for the Makefile.  Returns false without micromamba.
 #

@@ -177,6 +177,7 @@ run_checked(Call *call, FunctionCallInfo fcinfo)
 	uint64 changes = run_actions_count();
 	Datum result;
 
+	store_require_version();
 	if (!superuser_arg(caller))
 	{
 		consult("_queue", call->name, pipeline, table, NIL);

@@ -4,6 +4,7 @@
 #include "access/table.h"
 #include "catalog/dependency.h"
 #include "catalog/namespace.h"
+#include "catalog/pg_extension.h"
 #include "commands/extension.h"
 #include "executor/spi.h"
 #include "utils/builtins.h"
@@ -18,6 +19,34 @@ bool
 store_exists(void)
 {
 	return OidIsValid(get_extension_oid(EXTENSION_NAME, true));
+}
+
+/* The library and the SQL are written for each other. This passes once they are brought in line. */
+void
+store_require_version(void)
+{
+	Relation extensions = table_open(ExtensionRelationId, AccessShareLock);
+	ScanKeyData key;
+	SysScanDesc scan;
+	HeapTuple row;
+	char *version = NULL;
+	bool is_null;
+
+	ScanKeyInit(&key, Anum_pg_extension_extname, BTEqualStrategyNumber, F_NAMEEQ,
+				CStringGetDatum(EXTENSION_NAME));
+	scan = systable_beginscan(extensions, ExtensionNameIndexId, true, NULL, 1, &key);
+	if ((row = systable_getnext(scan)) != NULL)
+		version = TextDatumGetCString(heap_getattr(row, Anum_pg_extension_extversion,
+												   RelationGetDescr(extensions), &is_null));
+	systable_endscan(scan);
+	table_close(extensions, AccessShareLock);
+	if (version && strcmp(version, CDC_VERSION) != 0 && !creating_extension)
+		ereport(
+			ERROR, errcode(ERRCODE_CANNOT_CONNECT_NOW),
+			errmsg("the extension has version %s in this database, but the server has loaded %s",
+				   version, CDC_VERSION),
+			errhint(
+				"Restart the server if it has not been since the installation, and run ALTER EXTENSION cdc_decoder UPDATE."));
 }
 
 bool

@@ -24,6 +24,10 @@
 
 #define RETRY_MS 200
 
+/* A wait for a lock or a buffer resets the latch, and so can swallow the news that a worker has
+ * ended. */
+#define LONGEST_SLEEP_MS 2000
+
 typedef struct Supervised
 {
 	RunId run;
@@ -192,8 +196,7 @@ dismiss_unwanted_workers(List *runs)
 static void
 retry_soon(long *timeout_ms)
 {
-	if (*timeout_ms < 0 || *timeout_ms > RETRY_MS)
-		*timeout_ms = RETRY_MS;
+	*timeout_ms = Min(*timeout_ms, RETRY_MS);
 }
 
 /* Acts on how the last worker ended. That ends the transaction, and begins another. */
@@ -219,7 +222,7 @@ settle_outcome(const Progress *ended, Child *child, long *timeout_ms)
 		progress_set_error(progress, NULL, NULL);
 	progress_unlock(progress);
 	child_forgive(child);
-	SetLatch(MyLatch);
+	*timeout_ms = 0;
 }
 
 /* It too ends the transaction, and begins another. */
@@ -392,7 +395,7 @@ cdc_controller_main(Datum database)
 	for (;;)
 	{
 		uint64 changes = count_changes();
-		long timeout_ms = -1;
+		long timeout_ms = LONGEST_SLEEP_MS;
 
 		if (retire(tend_all(memory, changes != changes_tended, &timeout_ms), changes))
 			return;

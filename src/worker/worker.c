@@ -24,6 +24,7 @@
 #include "worker/stream.h"
 #include "worker/worker.h"
 #include "worker/refusals.h"
+#include "catalog/store.h"
 
 /* Shutdown waits for this. */
 #define DRAIN_MS 1000
@@ -138,6 +139,11 @@ work(void)
 {
 	const char *fate = slot_fate(run->id);
 	XLogRecPtr left_at;
+
+	StartTransactionCommand();
+	store_require_version();
+	CommitTransactionCommand();
+	MemoryContextSwitchTo(TopMemoryContext);
 
 	/* Nothing is sent until the controller has recorded that the slot exists. */
 	if (!run->slot_created)

@@ -13,7 +13,7 @@ from .system import PATIENCE, SCRIPTS, provided_path, run, scratch_directory
 
 
 @cache
-def _empty_cluster() -> Path:
+def _empty_cluster(programs: Path) -> Path:
     """Copying it is much faster than initdb."""
     directory = scratch_directory("server")
     run(SCRIPTS / "server", "create", directory)
@@ -25,7 +25,8 @@ class Server:
 
     def __init__(self, data: Path | None = None, **settings: str) -> None:
         self.dir = scratch_directory("server")
-        run("cp", "--archive", data or _empty_cluster(), self.dir / "data")
+        run("cp", "--archive", data or _empty_cluster(provided_path("CDC_BINDIR")),
+            self.dir / "data")
         self._control("create", *(f"{name}={value}" for name, value in settings.items()))
         self.port = int((self.dir / "port").read_text())
         self.admin = Database(self, "postgres")
