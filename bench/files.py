@@ -1,4 +1,4 @@
-"""Files and Iceberg: beside Kafka, beside \\copy and DuckDB, and what updates and maintenance cost."""
+"""Files and Iceberg: beside Kafka and DuckDB, and what updates and maintenance cost."""
 
 import shutil
 import time
@@ -28,8 +28,9 @@ SMALL_COMMITS, ROWS_IN_EACH = 52, 28
 @cache
 def duckdb_program() -> Path:
     program, duckdb = scratch_directory("duckdb") / "duckdb_sql", provided_path("DUCKDB")
-    run("gcc", "-O2", f"-I{duckdb}/include", "-o", program, Path(__file__).with_name("duckdb_sql.c"),
-        f"{duckdb}/lib/libduckdb.so", f"-Wl,-rpath,{duckdb}/lib")
+    run("gcc", "-O2", f"-I{duckdb}/include", "-o", program,
+        Path(__file__).with_name("duckdb_sql.c"), f"{duckdb}/lib/libduckdb.so",
+        f"-Wl,-rpath,{duckdb}/lib")
     return program
 
 

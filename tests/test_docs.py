@@ -54,8 +54,8 @@ def test_each_link_leads_to_a_page_and_a_heading():
 
 def run_examples(page, db, broker, tmp_path):
     """Returns what psql prints."""
-    (tmp_path / "examples.sql").write_text("".join(re.findall(
-        r"```sql\n(.*?)```", page.read_text(), re.DOTALL)).replace("localhost:9092", broker.address))
+    examples = "".join(re.findall(r"```sql\n(.*?)```", page.read_text(), re.DOTALL))
+    (tmp_path / "examples.sql").write_text(examples.replace("localhost:9092", broker.address))
     return run(*db.client("psql", "-XAt", "--set=ON_ERROR_STOP=1", f"-f{tmp_path}/examples.sql"))
 
 
@@ -72,5 +72,6 @@ def test_sql_of_the_quick_start(db, broker, tmp_path):
     output = run_examples(DOCS / "quickstart.md", db, broker, tmp_path)
     assert "shop: " not in output and "RUNNING" in output
     after = broker.read("shop.public.customers")[-1].value["after"]
-    assert (list(after), after["name"], len(after["email"])) == (["id", "name", "email"], "Anne", 64)
+    assert list(after) == ["id", "name", "email"]
+    assert (after["name"], len(after["email"])) == ("Anne", 64)
     assert db.sql("TABLE pg_replication_slots") == []

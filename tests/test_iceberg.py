@@ -55,7 +55,8 @@ def test_types_are_faithful_also_after_updates_and_maintenance(db, lake):
 @pytest.mark.parametrize("key", ["text", "uuid", "numeric(20,2)", "timestamptz", "date"])
 def test_rows_are_found_by_any_key(db, lake, key):
     values = {"uuid": "md5(n::text)", "timestamptz": "to_timestamp(n)",
-              "date": "CASE n WHEN 5 THEN 'infinity' WHEN 1 THEN '-infinity' ELSE current_date + n END"}
+              "date": "CASE n WHEN 5 THEN 'infinity' WHEN 1 THEN '-infinity'"
+                      " ELSE current_date + n END"}
     db.sql(f"CREATE TABLE keyed (k {key}, n int, version int, PRIMARY KEY (k, n))")
     db.sql(f"INSERT INTO keyed SELECT ({values.get(key, 'n')})::{key}, n, 0"
            " FROM generate_series(1, 5) n")

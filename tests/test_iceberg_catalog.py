@@ -164,7 +164,8 @@ def test_only_a_superusers_catalog_may_name_the_servers_disk(db, reference):
 
 
 def test_dead_letters_go_into_a_table(db, reference, pipeline):
-    each(db, "ALTER TABLE crates ADD closes time", "UPDATE crates SET closes = '24:00' WHERE id = 1")
+    each(db, "ALTER TABLE crates ADD closes time",
+         "UPDATE crates SET closes = '24:00' WHERE id = 1")
     assert "24:00" in failure(pipeline)
     pipeline.call("set_option", "on_error", "dead_letter")
     pipeline.call("resume")

@@ -1,15 +1,13 @@
 """A slot is given up, after a warning, rather than exceed its budget or fill the disk."""
 
-import os
 import time
-from pathlib import Path
 
 import pytest
 
 import consumer
 import crates
 from harness.pipeline import Pipeline
-from harness.system import run, scratch_directory, wait_until
+from harness.system import wait_until
 
 pytestmark = pytest.mark.embedded_broker
 

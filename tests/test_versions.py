@@ -1,4 +1,4 @@
-"""From one version of cdc_decoder to the next; docs/development.md says what a release adds here."""
+"""From one version of cdc_decoder to the next; docs/development.md says what a release adds."""
 
 import json
 import re
@@ -18,7 +18,8 @@ pytestmark = pytest.mark.embedded_broker
 
 REPO = Path(__file__).resolve().parents[1]
 RELEASES = REPO / "tests/releases"
-VERSION = re.search(r"default_version = '(.*)'", (REPO / "control/cdc_decoder.control").read_text())[1]
+VERSION = re.search(r"default_version = '(.*)'",
+                    (REPO / "control/cdc_decoder.control").read_text())[1]
 
 # It is this version under an earlier number, so that there is always something to update from.
 REHEARSAL = "0.0.0"

@@ -72,8 +72,9 @@ class SeaweedFS(Daemon):
         self.endpoint = f"http://127.0.0.1:{self.port}"
         self.catalog = f"http://127.0.0.1:{named['s3.port.iceberg']}"
         self.up()
+        master = f"127.0.0.1:{named['master.port']}.{named['master.port.grpc']}"
         subprocess.run(
-            [weed, "shell", f"-master=127.0.0.1:{named['master.port']}.{named['master.port.grpc']}"],
+            [weed, "shell", f"-master={master}"],
             input="s3.bucket.create -name files\n"
                   "s3tables.bucket -create -name lake -account 000000000000\n",
             text=True, check=True, capture_output=True, timeout=PATIENCE)
