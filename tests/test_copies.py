@@ -35,13 +35,14 @@ def test_restored_dump(server, db, pipeline, tmp_path):
 
 def test_restored_dump_starts_again_with_its_rules(server, db, pipeline, tmp_path):
     pipeline.call("exclude_columns", "crates", "{note}")
+    pipeline.call("set_table_option", "crates", "alias", "boxes")
     run(*db.client("pg_dump", f"--file={tmp_path}/dump"))
     pipeline.call("drop_pipeline")
     pipeline.db = server.create_database("restored")
     run(*pipeline.db.client("psql", "-X", "--set=ON_ERROR_STOP=1", f"--file={tmp_path}/dump"))
     pipeline.call("start")
     crates.insert(pipeline.db, [1])
-    assert sorted(consumer.swept(pipeline, "crates"), key=str) == [
+    assert sorted(consumer.swept(pipeline, "boxes"), key=str) == [
         {"id": 0, "qty": 1}, {"id": 1, "qty": 1}]
 
 

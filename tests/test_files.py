@@ -189,3 +189,12 @@ def test_a_wrong_key_a_missing_bucket_and_an_outage_show_and_lose_nothing(db, se
     seaweedfs.up()
     assert ids(pipeline) == [1, 2]
     assert KEY not in db.server.log()
+
+
+@pytest.mark.lake
+def test_an_endpoint_that_is_no_store_fails_the_check(db, seaweedfs):
+    place = Bucket(seaweedfs)
+    place.url = place.url.replace(seaweedfs.endpoint, seaweedfs.catalog)
+    pipeline = Pipeline(db, place, "crates")
+    trouble(pipeline, "status 404")
+    assert not db.value("SELECT ok FROM cdc.check(%s) WHERE item ~ 'destination'", pipeline.name)

@@ -185,3 +185,23 @@ def test_a_wrong_key_shows_and_loses_nothing(db, lake, pipeline):
     trouble(pipeline, "SignatureDoesNotMatch")
     pipeline.call("set_secret", "s3.secret_access_key", KEY, "true")
     assert_mirrored(pipeline)
+
+
+def test_wide_rows_are_delivered_and_packed(db, lake):
+    db.sql("INSERT INTO crates SELECT id, 1, id || repeat('x', 10000)"
+           " FROM generate_series(1, 50000) id")
+    db.sql("INSERT INTO crates VALUES (0, 1, repeat('x', 200000000))")
+    pipeline = Pipeline(db, lake, "crates", merge_steps=10)
+    pipeline.wait()
+    assert db.value("SELECT files_after FROM cdc.maintain(%s)", pipeline.name) == 1
+    assert lake.pyiceberg("count", "crates", selected_fields=("id",)) == 50001
+
+
+def test_a_quiet_table_outlasts_the_expiry_of_the_snapshot_that_its_shipper_knew(db, pipeline):
+    pipeline.call("set_option", "snapshot_retention", "0")
+    for qty in [2, 3]:
+        db.sql("UPDATE crates SET qty = %s", qty)
+        pipeline.wait()
+        pipeline.call("maintain")
+    assert_mirrored(pipeline)
+    assert "ERROR" not in db.server.log()

@@ -80,6 +80,7 @@ def test_a_flush_of_two_tables_reaches_both_once(db, reference, fault):
     pipeline.wait()
     for n, table in enumerate(["one", "two"]):
         reference.fault(fault, table).touch()
+        reference.fault("hide", table).touch()
         db.sql(f"INSERT INTO one VALUES ({n}); INSERT INTO two SELECT generate_series(1, 200000)"
                if n == 0 else "INSERT INTO one VALUES (1); DELETE FROM two WHERE n > 3")
         if fault == "refuse":
@@ -89,7 +90,8 @@ def test_a_flush_of_two_tables_reaches_both_once(db, reference, fault):
         pipeline.wait()
     assert_mirrored(pipeline, "one")
     assert_mirrored(pipeline, "two")
-    assert db.server.log().count("on purpose") >= 2
+    assert db.server.log().count("on purpose") >= 2 <= db.server.log().count("status 404")
+    assert len(list(reference.daemon.dir.glob(f"*/*/pipeline_{pipeline.name}_*/data/*"))) <= 1
 
 
 @pytest.mark.parametrize("comes_first", [False, True])

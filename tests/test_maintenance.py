@@ -140,8 +140,20 @@ def test_only_files_that_nothing_refers_to_are_removed(db, reference):
     for path in [old, young, foreign]:
         path.touch()
     pipeline.call("set_option", "snapshot_retention", "0")
+    reference.pyiceberg("set_property", "crates", "gc.enabled", "false")
+    assert maintain(pipeline).files_removed == 0
+    reference.pyiceberg("set_property", "crates", "gc.enabled", "true")
     assert maintain(pipeline).snapshots_after == 2
     assert on_disk(reference) == {
         *reference.pyiceberg("referenced", "crates"), str(young), str(foreign)}
     assert len(reference.pyiceberg("scan", "crates", snapshot_id=tagged)) == 56
     assert_mirrored(pipeline)
+
+
+@pytest.mark.java
+def test_a_broken_table_keeps_no_other_from_its_turn(db, reference):
+    pipeline = after_commits(db, reference, 2, history=True)
+    Path(reference.pyiceberg("metadata", "crates")["snapshots"][-1]["manifest-list"]).unlink()
+    assert db.sql("SELECT verdict, error ~ 'No such file' FROM cdc.table_health ORDER BY copy") == [
+        ("UNKNOWN", True), ("HEALTHY", None)]
+    assert db.column("SELECT files_after FROM cdc.maintain(%s)", pipeline.name) == [None, 1]

@@ -69,7 +69,7 @@ def test_botocore_signs_a_catalogs_requests_alike(db):
             body = self.rfile.read(int(self.headers.get("content-length", 0)))
             seen.append((self.command, self.path, self.headers, body))
             answer = json.dumps({"overrides": {"prefix": "arn%3Aaws%3As3tables%3A%3Abucket%2Fb"},
-                                 "message": "that will do"}).encode()
+                                 "error": {"type": "Missing", "message": "that will do"}}).encode()
             self.send_response(200 if "config" in self.path else 404)
             self.send_header("content-length", str(len(answer)))
             self.end_headers()

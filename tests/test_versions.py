@@ -31,11 +31,11 @@ DEFINITION = """
            ARRAY(SELECT concat_ws(' ', attname, format_type(atttypid, atttypmod), attnotnull,
                                   attcollation, pg_get_expr(adbin, adrelid))
                  FROM pg_attribute LEFT JOIN pg_attrdef ON (adrelid, adnum) = (attrelid, attnum)
-                 WHERE attrelid = c.oid AND attnum > 0 AND NOT attisdropped ORDER BY attname),
+                 WHERE attrelid = c.oid AND attnum > 0 AND NOT attisdropped ORDER BY attname) columns,
            ARRAY(SELECT pg_get_constraintdef(oid) FROM pg_constraint WHERE conrelid = c.oid
                  UNION SELECT pg_get_indexdef(indexrelid) FROM pg_index WHERE indrelid = c.oid
                  UNION SELECT pg_get_triggerdef(oid) FROM pg_trigger
-                 WHERE tgrelid = c.oid AND NOT tgisinternal ORDER BY 1),
+                 WHERE tgrelid = c.oid AND NOT tgisinternal ORDER BY 1) rules,
            e.extcondition[array_position(e.extconfig, c.oid)]
     FROM pg_extension e JOIN pg_depend d ON d.refobjid = e.oid AND d.deptype = 'e'
     LEFT JOIN pg_proc p ON d.classid = 'pg_proc'::regclass AND p.oid = d.objid
@@ -74,7 +74,7 @@ def test_an_update_keeps_what_was_stored_and_equals_a_new_installation(server, d
     assert db.sql("TABLE cdc.schemas") == [("shop", "sales", ["drafts"])]
     assert db.value("SELECT options FROM cdc.tables") == {"history": "on"}
     db.sql("SELECT cdc.set_hash_salt('shop', 'pepper'); INSERT INTO people VALUES (1, 'a@b', '1')")
-    assert json.loads(db.value("SELECT value FROM cdc.preview('shop', 'people')"))["after"] == {
+    assert json.loads(db.column("SELECT value FROM cdc.preview('shop', 'people')")[0])["after"] == {
         "id": 1, "email": db.value("SELECT cdc.hash('shop', 'a@b'::text)")}
 
 

@@ -87,7 +87,7 @@ CREATE FUNCTION cdc._check_destination(pipeline text, topics text[],
     STRICT LANGUAGE c AS 'MODULE_PATHNAME', 'cdc_check_destination';
 
 CREATE FUNCTION cdc._upkeep(pipeline text, task text, tbl oid,
-                            OUT copy text, OUT result text, OUT unused text) RETURNS SETOF record
+                            OUT copy text, OUT result text, OUT error text) RETURNS SETOF record
     STRICT LANGUAGE c AS 'MODULE_PATHNAME', 'cdc_upkeep';
 
 CREATE FUNCTION cdc._caller() RETURNS oid

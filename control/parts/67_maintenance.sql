@@ -50,6 +50,8 @@ RETURNS SETOF cdc.maintenance_runs LANGUAGE plpgsql AS $$
 #variable_conflict use_variable
 DECLARE
     runs bigint[];
+    failure text;
+    all_failed boolean;
 BEGIN
     IF NOT cdc._is_iceberg((cdc._find_pipeline(pipeline)).destination) THEN
         RAISE EXCEPTION 'pipeline "%" has nothing to maintain', pipeline
@@ -59,8 +61,15 @@ BEGIN
             USING ERRCODE = 'object_not_in_prerequisite_state';
     END IF;
     PERFORM cdc._is_added(pipeline, tbl) WHERE tbl IS NOT NULL;
-    runs := ARRAY(SELECT cdc._log_maintenance(pipeline, u.copy, false, u.result::jsonb, NULL)
+    runs := ARRAY(SELECT cdc._log_maintenance(pipeline, u.copy, false, u.result::jsonb, u.error)
                   FROM cdc._upkeep(pipeline, 'maintain', coalesce(tbl, 0::regclass)) u);
+    SELECT min(m.error), count(m.error) = count(*) INTO failure, all_failed
+    FROM cdc._maintenance m WHERE m.pipeline = pipeline AND m.id = ANY (runs);
+    IF failure IS NOT NULL AND all_failed THEN
+        RAISE EXCEPTION '%', failure USING ERRCODE = 'external_routine_exception';
+    ELSIF failure IS NOT NULL THEN
+        RAISE WARNING '%', failure;
+    END IF;
     RETURN QUERY SELECT * FROM cdc.maintenance_runs m WHERE m.pipeline = pipeline AND m.id = ANY (runs) ORDER BY m.copy;
 END
 $$;
@@ -72,16 +81,16 @@ CREATE FUNCTION cdc._inspect_lake(pipeline text, destination text, OUT copy text
 RETURNS SETOF record LANGUAGE plpgsql STABLE AS $$
 BEGIN
     IF cdc._is_iceberg(destination) THEN
-        RETURN QUERY SELECT u.copy, u.result::jsonb, NULL FROM cdc._upkeep(pipeline, 'inspect', 0) u ORDER BY u.copy;
+        RETURN QUERY SELECT u.copy, u.result::jsonb, u.error FROM cdc._upkeep(pipeline, 'inspect', 0) u ORDER BY u.copy;
     END IF;
 EXCEPTION WHEN connection_failure OR undefined_file THEN
-    RETURN QUERY SELECT NULL, '{"verdict": "UNKNOWN"}'::jsonb, SQLERRM;
+    RETURN QUERY SELECT NULL, NULL::jsonb, SQLERRM;
 END
 $$;
 
 CREATE VIEW cdc.table_health AS
     SELECT p.name AS pipeline, nullif(r.tbl, 0)::regclass AS tbl, i.copy, r.data_files, r.small_files, r.average_file_bytes,
-           r.delete_files, r.bytes, r.snapshots, r.verdict, i.error
+           r.delete_files, r.bytes, r.snapshots, coalesce(r.verdict, 'UNKNOWN') AS verdict, i.error
     FROM cdc._pipeline p, cdc._inspect_lake(p.name, p.destination) i, jsonb_to_record(i.result) AS r (
         tbl oid, data_files bigint, small_files bigint, average_file_bytes bigint, delete_files bigint, bytes bigint,
         snapshots bigint, verdict text);

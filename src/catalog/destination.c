@@ -68,13 +68,13 @@ typedef struct Scheme
 } Scheme;
 
 #define LOGIN .has_login = true, .parameters = "sslmode, user, password, host, port"
-#define ICEBERG(name, port)                                                                           \
-	{                                                                                                 \
-		name, NULL, TO_TABLES_IN_LAKE, "iceberg", "libduckdb, libcurl, Jansson and Avro C",           \
-			name "://host/path?warehouse=name", HOSTS_ONE, port, HAS_ANY_PATH,                        \
-			.has_login = true, .has_tokens = true,                                                    \
-			.parameters =                                                                             \
-				"warehouse, prefix, endpoint, region, signing_name, oauth_url, scope, user, password" \
+#define ICEBERG(name, port)                                                                                     \
+	{                                                                                                           \
+		name, NULL, TO_TABLES_IN_LAKE, "iceberg", "libduckdb, libcurl, Jansson and Avro C",                     \
+			name "://host/path?warehouse=name", HOSTS_ONE, port, HAS_ANY_PATH,                                  \
+			.has_login = true, .has_tokens = true,                                                              \
+			.parameters =                                                                                       \
+				"warehouse, prefix, location, endpoint, region, signing_name, oauth_url, scope, user, password" \
 	}
 
 static const Scheme schemes[] = {
@@ -109,6 +109,7 @@ static const struct
 	{"sslmode", true, "^(disable|require|verify-full)$", "It is disable, require or verify-full."},
 	{"warehouse", false, "", NULL},
 	{"prefix", false, "", NULL},
+	{"location", false, "^s3://[a-z0-9]", "It looks like s3://bucket/prefix."},
 	{"endpoint", false, WEB_ADDRESS, "It looks like https://host or http://host:9000."},
 	{"region", true, "^[a-z0-9-]{1,64}$", "It looks like eu-west-1."},
 	{"signing_name", true, "^[a-z0-9-]{1,64}$",

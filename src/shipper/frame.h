@@ -46,7 +46,8 @@ typedef enum FrameType
 
 	/*
 	 * Pairs: "task" is inspect, maintain or scheduled, and "captured_as" may choose one table. Asks
-	 * for a FRAME_REPLY about each table, whose detail is a JSON object of numbers and plain words.
+	 * for a FRAME_REPLY about each table, whose detail is a JSON object of numbers and plain words,
+	 * and whose fix says why it failed.
 	 */
 	FRAME_UPKEEP,
 

@@ -32,6 +32,8 @@ typedef struct Reply
 	char payload[REPLY_BYTES];
 } Reply;
 
+void (*shipper_on_failure)(const char *message);
+
 static Settings settings;
 static Batch *oldest_batch;
 static Batch *newest_batch;
@@ -116,6 +118,8 @@ shipper_fail(Failure failure, const char *message)
 {
 	Reply reply = {.header.type = FRAME_FAILED};
 
+	if (shipper_on_failure)
+		shipper_on_failure(message);
 	acknowledge();
 	reply_add_pair(&reply, "message", message);
 	reply_add_pair(&reply, "hint", failure.hint);

@@ -86,6 +86,9 @@ extern const char *shipper_setting(const char *name);
 
 extern void shipper_fail(Failure failure, const char *message) __attribute__((noreturn));
 
+/* If it is set, shipper_fail() first calls this, which need not return. */
+extern void (*shipper_on_failure)(const char *message);
+
 /* A row of cdc.check(). It has a fix if, and only if, something is wrong. */
 extern void shipper_report(const char *item, const char *detail, const char *fix);
 

@@ -45,8 +45,9 @@ advance(RunId run, const Pipeline *pipeline)
 		if (frame.type == FRAME_REPLY && frame.length == 0)
 			return false;
 		else if (frame.type == FRAME_REPLY)
-			notes_post(run, note_of_maintenance(frame_text(&frame, "item"),
-												frame_text(&frame, "detail"), NULL));
+			notes_post(run,
+					   note_of_maintenance(frame_text(&frame, "item"), frame_text(&frame, "detail"),
+										   frame_text(&frame, "fix")));
 	return true;
 }
 

@@ -54,6 +54,15 @@ add_key(StringInfo json, const char *name, const bytea *key)
 	appendStringInfoChar(json, '"');
 }
 
+static void
+add_text(StringInfo json, const char *name, const char *text)
+{
+	if (text == NULL)
+		return;
+	appendStringInfo(json, ",\"%s\":", name);
+	escape_json(json, text);
+}
+
 Note *
 note_of_gap(const Gap *gap)
 {
@@ -96,11 +105,7 @@ note_of_chunk(const Job *job, const char *problem, int report_interval)
 	add_key(&json, "streamed_too", backfill->streamed_too);
 	add_key(&json, "next_key", backfill->cursor.next_key);
 	add_key(&json, "last_key", backfill->cursor.last_key);
-	if (problem)
-	{
-		appendStringInfoString(&json, ",\"problem\":");
-		escape_json(&json, problem);
-	}
+	add_text(&json, "problem", problem);
 	appendStringInfoChar(&json, '}');
 	return note_create("_record_chunk", json.data);
 }
@@ -133,15 +138,16 @@ note_of_refusal(const Refusal *refusal)
 	return note_create("_record_refusal", json.data);
 }
 
-/* "result" is the shipper's JSON. One of the other two is NULL. */
+/* "result" is the shipper's JSON. The other two may be NULL. */
 Note *
 note_of_maintenance(const char *copy, const char *result, const char *error)
 {
 	StringInfoData json;
 
 	initStringInfo(&json);
-	appendStringInfo(&json, "{\"result\":%s,\"%s\":", result, copy ? "copy" : "error");
-	escape_json(&json, copy ? copy : error);
+	appendStringInfo(&json, "{\"result\":%s", result);
+	add_text(&json, "copy", copy);
+	add_text(&json, "error", error);
 	appendStringInfoChar(&json, '}');
 	return note_create("_record_maintenance", json.data);
 }

@@ -33,17 +33,12 @@
 #include "worker/standbys.h"
 #include "compat.h"
 #include "worker/maintenance.h"
+#include "worker/queue_size.h"
 
 /* While there is a backlog, the outbox is attended to at least this often. */
 #define PAGES_PER_FLUSH 128
 
 #define STANDBY_PATIENCE_MS 1000
-
-/* Without the option queue_size. Each topic's messages go in requests of their own, which should be
- * full. */
-#define QUEUE_BYTES_PER_TABLE (256 * 1024)
-#define MIN_QUEUE_BYTES (16 * 1024 * 1024)
-#define MAX_QUEUE_BYTES (256 * 1024 * 1024)
 
 static RunId run_id;
 static LogicalDecodingContext *context;
@@ -52,7 +47,6 @@ static Sink *sink;
 static bool is_streaming = false;
 static const Options *options;
 static StringInfo shipper_hello;
-static List *busy_tables = NIL; /* OIDs of those that have had changes, as far as it matters */
 static Outcome outcome = OUTCOME_RETRY;
 
 /* There is something to do between two records. */
@@ -107,15 +101,6 @@ on_stored(const Mark *mark)
 }
 
 static void
-size_queue(void)
-{
-	int by_tables = list_length(busy_tables) * QUEUE_BYTES_PER_TABLE;
-
-	outbox_set_limit(options->queue_size > 0 ? options->queue_size
-											 : Max(by_tables, MIN_QUEUE_BYTES));
-}
-
-static void
 take_configuration(const Configuration *configuration)
 {
 	StringInfo hello = link_hello(configuration->pipeline);
@@ -124,22 +109,11 @@ take_configuration(const Configuration *configuration)
 		memcmp(hello->data, shipper_hello->data, hello->len) != 0)
 		restart();
 	options = configuration->options;
-	size_queue();
+	queue_size_configure(options);
 	jobs_take(configuration->backfills);
 	limits_configure(options);
 	flushes_configure(options);
 	refusals_configure(options);
-}
-
-static void
-see_busy_table(Oid relid)
-{
-	MemoryContext outer = MemoryContextSwitchTo(TopMemoryContext);
-
-	if (list_length(busy_tables) < MAX_QUEUE_BYTES / QUEUE_BYTES_PER_TABLE)
-		busy_tables = list_append_unique_oid(busy_tables, relid);
-	MemoryContextSwitchTo(outer);
-	size_queue();
 }
 
 static void
@@ -151,7 +125,7 @@ count_change(CapturedRelation *relation, const Transaction *transaction, ChangeO
 	if (table == NULL)
 	{
 		table = relation->host_data = progress_of_table(run_id, relation->rule.relid);
-		see_busy_table(relation->rule.relid);
+		queue_size_see_table(relation->rule.relid);
 	}
 	count = &table->counts[op == OP_UPDATE	   ? COUNT_UPDATES
 						   : op == OP_DELETE   ? COUNT_DELETES

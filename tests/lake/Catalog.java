@@ -40,7 +40,8 @@ import org.apache.iceberg.rest.requests.UpdateTableRequest;
  *
  * <p>Files in the directory change what it does. With "token", requests need that. "refuse.T" fails
  * each commit to table T; "forget.T" applies the next one and then fails; and "hold.T" is renamed
- * to "held.T" by the next one, which waits until that is removed.
+ * to "held.T" by the next one, which waits until that is removed. "hide.T" answers the next load as
+ * a proxy might, with a bare 404.
  */
 public class Catalog {
   static final ObjectMapper JSON = new ObjectMapper();
@@ -87,6 +88,9 @@ public class Catalog {
     Object answer;
     try {
       answer = answer(exchange, exchange.getRequestBody().readAllBytes());
+    } catch (java.io.FileNotFoundException e) {
+      status = 404;
+      answer = "no such page";
     } catch (Exception e) {
       status = e instanceof NoSuchTableException || e instanceof NoSuchNamespaceException ? 404
           : e instanceof CommitFailedException || e instanceof AlreadyExistsException ? 409
@@ -142,6 +146,9 @@ public class Catalog {
           CATALOG, Namespace.of(path[0]), JSON.readValue(body, CreateTableRequest.class));
     }
     var table = TableIdentifier.of(path[0], path[2]);
+    if (method.equals("GET") && Files.deleteIfExists(directory.resolve("hide." + table))) {
+      throw new java.io.FileNotFoundException();
+    }
     return switch (method) {
       case "GET" -> CatalogHandlers.loadTable(CATALOG, table, SnapshotMode.ALL);
       case "DELETE" -> CATALOG.dropTable(table, false);

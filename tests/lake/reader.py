@@ -88,6 +88,10 @@ def tag(catalog, name):
     return table.current_snapshot().snapshot_id
 
 
+def set_property(catalog, name, key, value):
+    load(catalog, name).transaction().set_properties({key: value}).commit_transaction()
+
+
 def drop(catalog, name):
     RestCatalog("test", **catalog).drop_table(name)
 

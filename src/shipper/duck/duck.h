@@ -15,6 +15,11 @@
 
 #define duck_run(...) duck_query(scratch_format(__VA_ARGS__))
 
+/* An option of COPY. A row group is made in memory. */
+#define ROW_GROUPS ", ROW_GROUP_SIZE_BYTES '32MB'"
+
+/* For the message of an error. */
+extern void duck_work_on(const char *name);
 extern Rows duck_query(const char *query);
 
 /* "options" are those of COPY, each after a comma. Returns a scratch file, or NULL if there are no

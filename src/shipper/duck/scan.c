@@ -6,6 +6,7 @@
 #include "shipper/duck/duck.h"
 
 #define INLINE_BYTES 12
+#define CHUNK_BYTES (8 * 1024 * 1024)
 
 /* After the columns' values, and whether they are unavailable. */
 #define KIND(count) (2 * (count))
@@ -193,11 +194,13 @@ produce(duckdb_function_info info, duckdb_data_chunk chunk)
 {
 	Scan *scan = duckdb_function_get_init_data(info);
 	idx_t room = duckdb_vector_size();
+	size_t start = scan->offset;
 	idx_t rows = 0;
 	RowKind kind;
 
 	for (Value *values = scan->values;
-		 rows < room && row_list_next(offered, description, &scan->offset, &kind, values);
+		 rows < room && scan->offset - start < CHUNK_BYTES &&
+		 row_list_next(offered, description, &scan->offset, &kind, values);
 		 values += description->ncolumns + 1, rows++)
 		values[description->ncolumns].length = kind;
 

@@ -65,7 +65,8 @@ write_ledger(const char *checkpoint)
 	const char *next = store_replace(own("ledger"), (Bytes){text, strlen(text)}, tag);
 
 	if (next == NULL)
-		shipper_fail((Failure){0}, TAKEN_OVER);
+		shipper_fail((Failure){.hint = "Or else someone has removed the directory _cdc."},
+					 TAKEN_OVER);
 	free(tag);
 	tag = text_copy(next);
 }
@@ -166,6 +167,8 @@ ledger_probe(void)
 	store_get(own("ledger"));
 	store_replace(probe, (Bytes){FORMAT, strlen(FORMAT)}, NULL);
 	store_move(probe, moved);
+	if (store_get(moved).tag == NULL)
+		shipper_fail((Failure){0}, shipper_format("%s does not keep files", ledger_root()));
 	store_remove(moved);
 	store_remove(scratch_format("%s.lock", probe));
 }

@@ -32,7 +32,7 @@ static json_t *to_json(avro_value_t *value);
 static json_t *
 children_to_json(avro_value_t *value, json_t *into)
 {
-	size_t count;
+	size_t count = 0;
 
 	check(avro_value_get_size(value, &count));
 	for (size_t i = 0; i < count; i++)
@@ -53,12 +53,12 @@ children_to_json(avro_value_t *value, json_t *into)
 static json_t *
 to_json(avro_value_t *value)
 {
-	avro_value_t branch;
-	const void *bytes;
-	const char *text;
-	size_t size;
-	int32_t small;
-	int64_t large;
+	avro_value_t branch = {0};
+	const void *bytes = NULL;
+	const char *text = NULL;
+	size_t size = 0;
+	int32_t small = 0;
+	int64_t large = 0;
 
 	switch (avro_value_get_type(value))
 	{
@@ -118,9 +118,9 @@ static void
 from_json(avro_value_t *value, json_t *json)
 {
 	avro_value_t child;
-	const char *name;
+	const char *name = NULL;
 	json_t *item;
-	size_t count;
+	size_t count = 0;
 
 	switch (avro_value_get_type(value))
 	{

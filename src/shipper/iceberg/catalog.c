@@ -39,7 +39,8 @@ answer_to(const Request *request)
 	return (Answer){response.status, json_parse(response.body.data)};
 }
 
-/* Iceberg, OAuth and AWS each have their own place for a reason. */
+/* Iceberg, OAuth and AWS each have their own place for a reason. Later lines of it can repeat our
+ * headers. */
 static void
 fail(Answer answer, const char *action, Failure failure)
 {
@@ -54,8 +55,9 @@ fail(Answer answer, const char *action, Failure failure)
 		failure.hint = answer.status == HTTP_UNAUTHORIZED || answer.status == HTTP_FORBIDDEN
 						   ? LOGIN_HINT
 						   : CATALOG_HINT;
-	shipper_fail(failure, shipper_format("cannot %s at %s: status %ld: %s", action, catalog_name(),
-										 answer.status, *reason));
+	shipper_fail(failure,
+				 shipper_format("cannot %s at %s: status %ld: %.*s", action, catalog_name(),
+								answer.status, (int) strcspn(*reason, "\n"), *reason));
 }
 
 static void
@@ -158,13 +160,31 @@ metadata_in(Answer answer, const char *verb, const Table *table, Failure failure
 	return metadata;
 }
 
+/* A proxy can have the same status, while the table is there and has what we are looking for. */
+static bool
+is_missing(Answer answer)
+{
+	return answer.status == HTTP_NOT_FOUND && text_of(member(answer.body, "error"), "type");
+}
+
 json_t *
 catalog_load(const Table *table)
 {
 	Answer answer = call(table_url(table), NULL);
 
-	return answer.status == HTTP_NOT_FOUND ? NULL
-										   : metadata_in(answer, "load", table, (Failure){0});
+	return is_missing(answer) ? NULL : metadata_in(answer, "load", table, (Failure){0});
+}
+
+/* NULL leaves it to the catalog. */
+static const char *
+location_for(const Table *table)
+{
+	const char *parent = shipper_setting("location");
+
+	return parent
+			   ? scratch_format("%s%s%s/%s", parent, parent[strlen(parent) - 1] == '/' ? "" : "/",
+								table->schema, table->name)
+			   : NULL;
 }
 
 json_t *
@@ -173,7 +193,7 @@ catalog_create(const Table *table, json_t *fields, json_t *properties)
 	Failure refused = {
 		.lasting = true,
 		.hint =
-			"If the catalog has no use for that name, set the option alias or destination_schema; then call cdc.resume()."};
+			"If the catalog wants a location, add that parameter to the destination. For another name, set the option alias or destination_schema. Then call cdc.resume()."};
 	Answer answer = call(namespace_url(table), NULL);
 
 	if (answer.status == HTTP_NOT_FOUND)
@@ -188,9 +208,11 @@ catalog_create(const Table *table, json_t *fields, json_t *properties)
 	json_object_update(properties, json_make("{s:s, s:s, s:s}", "format-version", "2",
 											 "write.metadata.delete-after-commit.enabled", "true",
 											 "write.metadata.previous-versions-max", "10"));
-	answer = call(scratch_format("%s/tables", namespace_url(table)),
-				  json_make("{s:s, s:{s:s, s:i, s:O}, s:O}", "name", table->name, "schema", "type",
-							"struct", "schema-id", 0, "fields", fields, "properties", properties));
+	answer =
+		call(scratch_format("%s/tables", namespace_url(table)),
+			 json_make("{s:s, s:s*, s:b, s:{s:s, s:i, s:O}, s:O}", "name", table->name, "location",
+					   location_for(table), "stage-create", false, "schema", "type", "struct",
+					   "schema-id", 0, "fields", fields, "properties", properties));
 	return metadata_in(answer, "create", table,
 					   answer.status == HTTP_BAD_REQUEST ? refused : (Failure){0});
 }

@@ -208,8 +208,9 @@ cached(Edit *edit, json_t *entry, json_t *fields)
 		(void) unlink(text_of(kept, "path"));
 	path = fields ? scratch_file() : store_fetch(location_of(entry));
 	if (fields)
-		data_copy(edit, entry, fields, "COPY",
-				  scratch_format("TO '%s' (FORMAT parquet, PARQUET_VERSION v2)", path));
+		data_copy(
+			edit, entry, fields, "COPY",
+			scratch_format("TO '%s' (FORMAT parquet, PARQUET_VERSION v2" ROW_GROUPS ")", path));
 	json_object_set(edit->table->cache, location_of(entry),
 					json_make("{s:s, s:o?}", "path", path, "fields", json_deep_copy(fields)));
 	return path;

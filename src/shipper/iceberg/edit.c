@@ -6,6 +6,7 @@
 Edit
 edit_begin(Table *table)
 {
+	duck_work_on(shipper_format("table %s.%s", table->schema, table->name));
 	return (Edit){.table = table,
 				  .id = (long long) (random_number() >> 1),
 				  .files = manifests_files(table),

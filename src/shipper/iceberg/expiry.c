@@ -54,6 +54,15 @@ snapshots_in_use(const Table *table)
 	return in_use;
 }
 
+/* Otherwise something that we cannot see may refer to its files. */
+static bool
+may_collect(const Table *table)
+{
+	const char *enabled = table_property(table, "gc.enabled");
+
+	return table->metadata && !(enabled && strcasecmp(enabled, "false") == 0);
+}
+
 /* Returns the snapshots that were replaced longer ago than so many times the retention. */
 json_t *
 snapshots_overdue(const Table *table, double patience)
@@ -64,9 +73,8 @@ snapshots_overdue(const Table *table, double patience)
 	json_t *by_id = snapshots_by_id(table);
 	json_t *in_use = snapshots_in_use(table);
 	json_t *overdue = json_make("[]");
-	const char *may_collect = table_property(table, "gc.enabled");
 
-	if (may_collect && strcasecmp(may_collect, "false") == 0)
+	if (!may_collect(table))
 		return overdue;
 	for (json_t *child = table->snapshot, *snapshot;
 		 child && (snapshot = take_parent(by_id, child)) != NULL; child = snapshot)
@@ -111,6 +119,19 @@ collect(json_t *found, const json_t *known, const json_t *snapshots)
 	}
 }
 
+/* The same directory can be spelled in several ways. */
+static json_t *
+names_in(json_t *locations)
+{
+	json_t *names = json_make("{}");
+	const char *location;
+	json_t *value;
+
+	json_object_foreach (locations, location, value)
+		json_object_set(names, basename(location), value);
+	return names;
+}
+
 /* Those that we have written for this very table, and a crash has left. */
 static void
 collect_orphans(const Table *table, const char *name, json_t *found, const json_t *known)
@@ -121,8 +142,8 @@ collect_orphans(const Table *table, const char *name, json_t *found, const json_
 	Bytes names = store_list(directory, prefix);
 
 	for (const char *file = names.data; file < names.data + names.size; file += strlen(file) + 1)
-		if (strcmp(file, youngest) < 0)
-			note(found, known, scratch_format("%s/%s", directory, file));
+		if (strcmp(file, youngest) < 0 && !member(known, file))
+			note(found, NULL, scratch_format("%s/%s", directory, file));
 }
 
 /* Returns those that are gone. */
@@ -162,22 +183,19 @@ expire(Table *table)
 	const char *location;
 	json_t *value;
 
-	if (table->metadata)
+	if (may_collect(table))
 	{
 		collect(known, NULL, member(table->metadata, "snapshots"));
 		collect(unused, known, expired);
-		collect_orphans(table, "data", unused, known);
-		collect_orphans(table, "metadata", unused, known);
+		collect_orphans(table, "data", unused, names_in(known));
+		collect_orphans(table, "metadata", unused, names_in(known));
 	}
 	json_object_foreach (unused, location, value)
 	{
 		const char *directory = table_directory(table, "");
 
 		if (strncmp(location, directory, strlen(directory)) == 0)
-		{
-			store_remove(location);
-			removed++;
-		}
+			removed += store_remove(location);
 		forget_scratch();
 	}
 	json_decref(expired);

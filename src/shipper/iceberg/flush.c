@@ -11,9 +11,12 @@
  *   commit. If any of its "tables" lacks the "flush", the next shipper applies it from there.
  */
 #include <stdlib.h>
+#include <sys/param.h>
 
 #include "shipper/busy.h"
 #include "shipper/iceberg/iceberg.h"
+
+#define TRUSTED_MS 60000
 
 typedef struct Flush
 {
@@ -26,6 +29,8 @@ static char *stored_checkpoint;
 
 /* An open table on which an earlier shipper's commit may yet arrive. */
 static Table *in_doubt;
+
+static bool has_written_state;
 
 static void
 begin_work(void)
@@ -58,6 +63,25 @@ is_ours(const Table *table)
 	return same_text(table_property(table, OWNER), shipper_setting("identity"));
 }
 
+/*
+ * Maintenance may have expired the snapshot that we know. And a table that was missing when we took
+ * over must not turn up with flushes that we know nothing of. Returns whether it exists.
+ */
+static bool
+refresh(Table *table)
+{
+	int64_t trusted_ms =
+		MIN(1000 * strtoll(shipper_setting("snapshot_retention"), NULL, 10), TRUSTED_MS);
+	const char *base = table_property(table, FLUSH_ID);
+	bool is_known = table->seen_at != 0;
+
+	if (table->metadata && shipper_milliseconds(CLOCK_BOOTTIME) - table->seen_at < trusted_ms)
+		return true;
+	if (table_load(table) && is_known && !same_text(table_property(table, FLUSH_ID), base))
+		shipper_fail((Failure){0}, TAKEN_OVER);
+	return table->metadata != NULL;
+}
+
 /* Two pipelines would sweep each other's rows, and one would sweep those of a table it was not
  * meant for. */
 static void
@@ -66,7 +90,7 @@ open_table(Table *table)
 	const Description *description = table->parts->description;
 	const char *owner;
 
-	if (table->metadata == NULL && !table_load(table))
+	if (!refresh(table))
 		table_take(table,
 				   catalog_create(
 					   table, schema_create(description),
@@ -173,19 +197,29 @@ shut_out_earlier_shipper(void)
 {
 	char *id = text_copy(new_flush_id());
 
-	if (in_doubt)
+	if (in_doubt && refresh(in_doubt))
 		commit(in_doubt, (Flush){id, stored_checkpoint}, NULL);
 	free(id);
 }
 
+/* Once it is written, no journal from before can be committed. Those that crashes have left are
+ * looked for once. */
 static void
 replace_state(json_t *state)
 {
-	const char *journal = text_of(state_read(), "journal");
+	const char *replaced = text_of(state_read(), "journal");
+	const char *directory = table_directory(state_table(), "data");
+	const char *kept = text_of(state, "journal");
+	Bytes left = has_written_state ? (Bytes){"", 0}
+								   : store_list(directory, table_file_prefix(state_table()));
 
 	state_write(state);
-	if (journal)
-		store_remove(journal);
+	has_written_state = true;
+	if (replaced && !same_text(replaced, kept))
+		store_remove(replaced);
+	for (const char *name = left.data; name < left.data + left.size; name += strlen(name) + 1)
+		if (kept == NULL || strcmp(name, basename(kept)) != 0)
+			store_remove(scratch_format("%s/%s", directory, name));
 }
 
 static void
@@ -210,6 +244,9 @@ announce_several(Flush flush)
 		rehearse(table);
 		forget_scratch();
 	}
+	/* A catalog that refuses commits would otherwise be left a journal for each attempt. */
+	if (!has_written_state)
+		replace_state(state_read());
 	names = json_make("[]");
 	for (const Table *table = changed_tables; table; table = table->next)
 		json_array_append(names, name_of(table));
@@ -290,7 +327,8 @@ destination_take_over(void)
 		is_ours(table_named(member(state, "open"))))
 	{
 		in_doubt = table_named(member(state, "open"));
-		if (!same_text(table_property(in_doubt, FLUSH_ID), text_of(state, "base")))
+		if (table_property(in_doubt, CHECKPOINT) &&
+			!same_text(table_property(in_doubt, FLUSH_ID), text_of(state, "base")))
 			checkpoint = table_property(in_doubt, CHECKPOINT);
 	}
 	stored_checkpoint = text_copy(checkpoint);

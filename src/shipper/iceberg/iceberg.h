@@ -51,6 +51,7 @@ typedef struct Table
 	json_t *cache;		  /* see data_files.c */
 	bool keeps_snapshots; /* in its metadata */
 	bool told_incomplete;
+	int64_t seen_at; /* when it was last loaded or committed to; or zero */
 
 	/* Of this flush. */
 	Part *parts;

@@ -88,6 +88,7 @@ find(const Merge *merge, const char *wanted)
 	json_t *first = json_array_get(merge->key, 0);
 	const char *as_integer = field_type(first).as_integer ? field_type(first).as_integer : "NULL";
 	const char *const *range;
+	bool has_nulls;
 	json_t *entry;
 	size_t i;
 
@@ -98,10 +99,12 @@ find(const Merge *merge, const char *wanted)
 					 scratch_format(as_integer, scratch_format("max(%s)", field_sql(first))),
 					 for_each(merge->key, " OR ", "%s IS NULL"), wanted)
 				.cells;
+	if (range[2] == NULL)
+		return false;
+	has_nulls = *range[2] == 't';
 	json_array_foreach (all, i, entry)
-		if (range[2] &&
-			(!range[0] || !range[1] || *range[2] == 't' ||
-			 data_may_hold(entry, first, strtoll(range[0], NULL, 10), strtoll(range[1], NULL, 10))))
+		if (!range[0] || !range[1] || has_nulls ||
+			data_may_hold(entry, first, strtoll(range[0], NULL, 10), strtoll(range[1], NULL, 10)))
 			json_array_append(candidates, entry);
 	if (json_array_size(candidates) == 0)
 		return false;
@@ -109,7 +112,7 @@ find(const Merge *merge, const char *wanted)
 	duck_run("CREATE OR REPLACE TABLE found AS FROM %s k SEMI JOIN %s c ON %s",
 			 data_keys(merge->edit, candidates, merge->key), wanted,
 			 for_each(merge->key, " AND ",
-					  *range[2] == 't' ? "k.%s IS NOT DISTINCT FROM c.%s" : "k.%s = c.%s"));
+					  has_nulls ? "k.%s IS NOT DISTINCT FROM c.%s" : "k.%s = c.%s"));
 	if (duck_query("SELECT 1 FROM found LIMIT 1").count == 0)
 		return false;
 	duck_run(

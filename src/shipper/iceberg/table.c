@@ -56,6 +56,7 @@ table_take(Table *table, json_t *metadata)
 	json_t *spec;
 	size_t i;
 
+	table->seen_at = shipper_milliseconds(CLOCK_BOOTTIME);
 	json_keep(&table->metadata, metadata);
 	json_keep(&table->snapshot,
 			  current(metadata, "snapshots", "snapshot-id", "current-snapshot-id"));

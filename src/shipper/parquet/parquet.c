@@ -18,6 +18,7 @@ store_rows(const char *location, const RowList *contents, const Description *des
 
 	for (int i = 0; i < description->ncolumns; i++)
 		text_list(&columns, ", ", "c%d AS %s", i, NAME(description->columns[i].name));
+	duck_work_on(description->name);
 	duck_offer(contents, description);
 	store_put_file(
 		location,

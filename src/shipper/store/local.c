@@ -153,10 +153,11 @@ replace(const char *path, Bytes bytes, const char *tag)
 	return is_same ? scratch_format("%.*s", (int) bytes.size, bytes.data) : NULL;
 }
 
-static void
+static bool
 remove_file(const char *path)
 {
 	require(unlink(path) == 0 || errno == ENOENT, "remove", path);
+	return true;
 }
 
 static void

@@ -59,24 +59,25 @@ require(bool succeeded, Response response, const char *action, const char *place
 }
 
 static Response
-ask(Request request, const char *place)
+ask(Request request, const char *place, const char *query)
 {
-	request.url = request.url ? request.url : url_of(place);
+	request.url = scratch_format("%s%s", url_of(place), query);
 	request.signed_for = "s3";
 	request.can_repeat = true;
 	return http_send(&request);
 }
 
+/* A proxy can have the same status, while the object is there. */
 static bool
 is_missing(Response response)
 {
-	return response.status == HTTP_NOT_FOUND && strcmp(said(response, "Code"), "NoSuchBucket") != 0;
+	return response.status == HTTP_NOT_FOUND && strcmp(said(response, "Code"), "NoSuchKey") == 0;
 }
 
 static Version
 get(const char *place)
 {
-	Response response = ask((Request){.method = "GET"}, place);
+	Response response = ask((Request){.method = "GET"}, place, "");
 
 	if (is_missing(response))
 		return (Version){0};
@@ -87,7 +88,7 @@ get(const char *place)
 static void
 fetch(const char *place, const char *path)
 {
-	Response response = ask((Request){.method = "GET", .into = path}, place);
+	Response response = ask((Request){.method = "GET", .into = path}, place, "");
 
 	require(response.status == HTTP_OK, response, "read from", place);
 }
@@ -96,7 +97,7 @@ static Response
 put_if(const char *place, Bytes bytes, const char *condition)
 {
 	return ask((Request){.method = "PUT", .headers = {CONTENT_TYPE, condition}, .body = bytes},
-			   place);
+			   place, "");
 }
 
 static void
@@ -120,13 +121,13 @@ replace(const char *place, Bytes bytes, const char *tag)
 	return response.tag;
 }
 
-static void
+static bool
 remove_object(const char *place)
 {
-	Response response = ask((Request){.method = "DELETE"}, place);
+	Response response = ask((Request){.method = "DELETE"}, place, "");
 
-	require(http_succeeded(response.status) || is_missing(response), response, "remove from",
-			place);
+	require(response.status < HTTP_SERVER_ERROR, response, "remove from", place);
+	return http_succeeded(response.status) || is_missing(response);
 }
 
 /* Stores differ in what they say to a copy of nothing. One that fails midway still has status 200.
@@ -137,13 +138,15 @@ move(const char *from, const char *to)
 	Response response =
 		ask((Request){.method = "PUT",
 					  .headers = {scratch_format("x-amz-copy-source:/%s", http_escape(from, "/"))}},
-			to);
+			to, "");
 
 	if (response.status == HTTP_OK && *said(response, "ETag"))
-		remove_object(from);
+		require(remove_object(from), (Response){HTTP_FORBIDDEN, {"", 0}, NULL}, "remove from",
+				from);
 	else
-		require(is_missing(ask((Request){.method = "GET", .headers = {"range:bytes=0-0"}}, from)),
-				response, "write to", to);
+		require(
+			is_missing(ask((Request){.method = "GET", .headers = {"range:bytes=0-0"}}, from, "")),
+			response, "write to", to);
 }
 
 /* Some stores refuse, as S3 Tables does, and then there are none. */
@@ -151,7 +154,7 @@ static void
 list(const char *directory, const char *prefix, Text *names)
 {
 	const char *key = strchr(directory, '/') + 1;
-	const char *bucket = url_of(scratch_format("%.*s", (int) (key - directory), directory));
+	const char *bucket = scratch_format("%.*s", (int) (key - directory), directory);
 	const char *last = NULL;
 	Response response;
 
@@ -160,14 +163,12 @@ list(const char *directory, const char *prefix, Text *names)
 		const char *found;
 
 		response = ask(
-			(Request){.method = "GET",
-					  .url = scratch_format(
-						  "%s?list-type=2&prefix=%s%s", bucket,
-						  http_escape(scratch_format("%s/%s", key, prefix), ""),
-						  last ? scratch_format("&start-after=%s",
-												http_escape(scratch_format("%s/%s", key, last), ""))
-							   : "")},
-			NULL);
+			(Request){.method = "GET"}, bucket,
+			scratch_format(
+				"?list-type=2&prefix=%s%s", http_escape(scratch_format("%s/%s", key, prefix), ""),
+				last ? scratch_format("&start-after=%s",
+									  http_escape(scratch_format("%s/%s", key, last), ""))
+					 : ""));
 		last = NULL;
 		for (const char *cursor = response.body.data;
 			 response.status == HTTP_OK && (found = element(&cursor, "Key")) != NULL;)

@@ -92,12 +92,12 @@ store_move(const char *from, const char *to)
 	store->move(from, to);
 }
 
-void
+bool
 store_remove(const char *location)
 {
 	const Store *store = store_of(&location);
 
-	store->remove(location);
+	return store->remove(location);
 }
 
 Bytes

@@ -32,8 +32,8 @@ typedef struct Store
 	/* It appears whole. One that is not there is taken to have been moved. */
 	void (*move)(const char *from, const char *to);
 
-	/* It need not be there. */
-	void (*remove)(const char *place);
+	/* It need not be there. Returns false if the store does not allow it, as S3 Tables does not. */
+	bool (*remove)(const char *place);
 
 	/* Adds the names in the directory that begin so, each with a zero byte. They must be plain
 	 * ASCII. */
@@ -48,7 +48,7 @@ extern const char *store_fetch(const char *location);
 extern void store_put(const char *location, Bytes bytes);
 extern const char *store_replace(const char *location, Bytes bytes, const char *tag);
 extern void store_move(const char *from, const char *to);
-extern void store_remove(const char *location);
+extern bool store_remove(const char *location);
 extern Bytes store_list(const char *directory, const char *prefix);
 
 /* Of a scratch file, which is then removed. Returns its size. */

@@ -1,0 +1,44 @@
+/*
+ * How much may await acknowledgement.
+ *
+ * Each topic's messages go in requests of their own. With many topics those are full only if the
+ * queue is long, so by default it grows with the tables that have changes.
+ */
+#include "postgres.h"
+
+#include "utils/memutils.h"
+
+#include "worker/outbox.h"
+#include "worker/queue_size.h"
+
+#define BYTES_PER_TABLE (256 * 1024)
+#define FEWEST_TABLES 64
+#define MOST_TABLES 1024
+
+static int chosen; /* or zero */
+static List *tables = NIL;
+
+static void
+apply(void)
+{
+	outbox_set_limit(chosen > 0 ? chosen
+								: Max(list_length(tables), FEWEST_TABLES) * BYTES_PER_TABLE);
+}
+
+void
+queue_size_configure(const Options *options)
+{
+	chosen = options->queue_size;
+	apply();
+}
+
+void
+queue_size_see_table(Oid relid)
+{
+	MemoryContext outer = MemoryContextSwitchTo(TopMemoryContext);
+
+	if (list_length(tables) < MOST_TABLES)
+		tables = list_append_unique_oid(tables, relid);
+	MemoryContextSwitchTo(outer);
+	apply();
+}

@@ -1,0 +1,12 @@
+/* How much may await acknowledgement. */
+#ifndef CDC_QUEUE_SIZE_H
+#define CDC_QUEUE_SIZE_H
+
+#include "catalog/options.h"
+
+extern void queue_size_configure(const Options *options);
+
+/* For a table that has a change. Once is enough. */
+extern void queue_size_see_table(Oid relid);
+
+#endif
