@@ -102,7 +102,7 @@ install-shippers: $(SHIPPERS) installdirs
 
 uninstall: uninstall-shippers
 uninstall-shippers:
-	rm -f '$(DESTDIR)$(pkglibdir)'/cdc_shipper_*
+	rm -f '$(DESTDIR)$(pkglibdir)'/cdc_shipper_* '$(DESTDIR)$(datadir)/extension'/cdc_decoder--*.sql
 
 # The tests deliver to the brokers in CDC_BROKERS, or else to an embedded one.
 ifndef CDC_BROKERS

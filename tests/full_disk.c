@@ -1,5 +1,7 @@
-/* Preloaded into a server, this fails each write under the directory CDC_DISK while that has a file
- * "full". */
+/*
+ * Preloaded into a server, this fails each write under the directory CDC_DISK while that has
+ * a file "full".
+ */
 #include <errno.h>
 #include <limits.h>
 #include <stdio.h>

@@ -122,6 +122,7 @@ def test_pg_upgrade_from_the_oldest_version_as_documented(broker, monkeypatch):
         assert int(db.value("SHOW server_version_num")) // 10000 > version // 10000
         pipeline.call("set_option", "backfill", "off")
         pipeline.call("start")
+        db.sql("SELECT cdc.set_option(%s, 'backfill', NULL)", pipeline.name)
         crates.insert(db, [2])
         for table in ["crates", "crates__history"]:
             assert sorted((record.value["after"]["id"], record.value["after"]["note"])

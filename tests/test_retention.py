@@ -89,3 +89,5 @@ def test_slot_is_kept_if_another_is_the_cause(small_disk, server, db, broker):
     write_segments(db, 14)
     time.sleep(3)
     assert (pipeline.status().state, pipeline.status().warning) == ("PAUSED", None)
+    db.sql("SELECT pg_drop_replication_slot('forgotten')")
+    wait_until("it is blamed", lambda: pipeline.status().state == "FAILED")

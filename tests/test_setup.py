@@ -2,6 +2,7 @@
 
 import json
 
+import psycopg
 import pytest
 
 import crates
@@ -24,6 +25,7 @@ def test_fixes_from_check_and_one_restart_are_all_the_setup(preloaded, server, d
     assert len(fixes()) == 2
     for fix in fixes():
         db.sql(fix)
+    assert db.value("SELECT count(*) FROM cdc.check() WHERE detail ~ 'awaits a restart'") == 2
     server.restart()
 
     assert fixes() == []
@@ -58,3 +60,10 @@ def test_pg_recvlogical_needs_neither_extension_nor_preloading(server, db):
 def test_lack_of_worker_slots_shows_in_the_status(db, broker):
     pipeline = Pipeline(db, broker, "crates")
     assert "max_worker_processes" in wait_until("it shows", lambda: pipeline.status().last_error)
+
+
+def test_an_error_has_the_callers_context_and_not_ours(db, pipeline):
+    with pytest.raises(psycopg.Error, match="unrecognized option") as raised:
+        db.sql(f"DO $$ BEGIN PERFORM cdc.set_option('{pipeline.name}', 'shemas', 1); END $$")
+    assert "inline_code_block" in raised.value.diag.context
+    assert "cdc._" not in raised.value.diag.context

@@ -31,11 +31,12 @@ DEFINITION = """
            ARRAY(SELECT concat_ws(' ', attname, format_type(atttypid, atttypmod), attnotnull,
                                   attcollation, pg_get_expr(adbin, adrelid))
                  FROM pg_attribute LEFT JOIN pg_attrdef ON (adrelid, adnum) = (attrelid, attnum)
-                 WHERE attrelid = c.oid AND attnum > 0 AND NOT attisdropped ORDER BY attname) columns,
+                 WHERE attrelid = c.oid AND attnum > 0 AND NOT attisdropped ORDER BY attname)
+               AS columns,
            ARRAY(SELECT pg_get_constraintdef(oid) FROM pg_constraint WHERE conrelid = c.oid
                  UNION SELECT pg_get_indexdef(indexrelid) FROM pg_index WHERE indrelid = c.oid
                  UNION SELECT pg_get_triggerdef(oid) FROM pg_trigger
-                 WHERE tgrelid = c.oid AND NOT tgisinternal ORDER BY 1) rules,
+                 WHERE tgrelid = c.oid AND NOT tgisinternal ORDER BY 1) AS rules,
            e.extcondition[array_position(e.extconfig, c.oid)]
     FROM pg_extension e JOIN pg_depend d ON d.refobjid = e.oid AND d.deptype = 'e'
     LEFT JOIN pg_proc p ON d.classid = 'pg_proc'::regclass AND p.oid = d.objid
@@ -79,14 +80,21 @@ def test_an_update_keeps_what_was_stored_and_equals_a_new_installation(server, d
 
 
 def test_a_running_pipeline_waits_for_the_update_and_loses_nothing(server, db, pipeline):
-    db.sql("UPDATE pg_extension SET extversion = %s WHERE extname = 'cdc_decoder'", REHEARSAL)
+    """The earlier version has another name for a column that the controller reads."""
+    pretend = "UPDATE pg_extension SET extversion = '{}' WHERE extname = 'cdc_decoder'".format
+    db.sql(pretend("9.10.0"))
+    trouble(pipeline, "Install version 9.10.0, and restart")
+    db.sql(f"{pretend(REHEARSAL)}; ALTER TABLE cdc._run RENAME left_at TO earlier")
     server.restart()
     crates.insert(db, [1])
-    trouble(pipeline, "run ALTER EXTENSION cdc_decoder UPDATE")
+    trouble(pipeline, "Run ALTER EXTENSION cdc_decoder UPDATE")
+    assert db.column("SELECT item FROM cdc.check() WHERE NOT ok") == ["version"]
+    assert "cdc_decoder_retained_wal_bytes" in db.value("SELECT cdc.metrics()")
     with pytest.raises(psycopg.Error, match=f"version {REHEARSAL} in this database"):
         pipeline.call("pause")
-    db.sql("ALTER EXTENSION cdc_decoder UPDATE")
+    db.sql("ALTER TABLE cdc._run RENAME earlier TO left_at; ALTER EXTENSION cdc_decoder UPDATE")
     assert crates.delivered(pipeline) == {0, 1}
+    assert "does not exist" not in server.log()
 
 
 def test_each_shipper_refuses_a_worker_of_another_version():

@@ -96,6 +96,9 @@ CREATE FUNCTION cdc._caller() RETURNS oid
 CREATE FUNCTION cdc._caller_is_superuser() RETURNS boolean
     STABLE LANGUAGE sql AS 'SELECT rolsuper FROM pg_roles WHERE oid = cdc._caller()';
 
+CREATE FUNCTION cdc._version_problem() RETURNS text
+    STABLE LANGUAGE c AS 'MODULE_PATHNAME', 'cdc_version_problem';
+
 CREATE FUNCTION cdc._is_preloaded() RETURNS boolean
     STABLE LANGUAGE c AS 'MODULE_PATHNAME', 'cdc_is_preloaded';
 

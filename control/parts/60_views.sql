@@ -131,11 +131,12 @@ CREATE VIEW cdc.status AS
                 WHEN r.state = 'RUNNING' AND current_setting('cdc_decoder.publish', true) = 'off'
                 THEN 'The setting cdc_decoder.publish is off, so nothing is sent.'
                 WHEN r.state = 'RUNNING' AND pg_is_in_recovery() THEN 'This server is a standby, so it sends nothing.'
-                ELSE live.error END AS last_error,
+                ELSE coalesce(CASE WHEN r.state = 'RUNNING' THEN cdc._version_problem() END, live.error) END AS last_error,
            r.failed_event, r.slot_name, s.confirmed_flush_lsn AS confirmed_lsn,
            live.worker_pid, live.shipper_pid, r.started_at,
            nullif(concat_ws(' ', CASE WHEN s.slot_name IS NOT NULL THEN live.wal_warning END,
-                            CASE WHEN r.state <> 'STOPPED' THEN cdc._warn_of_tables(p.name, r.id) END), '') AS warning,
+                            CASE WHEN r.state <> 'STOPPED' AND cdc._version_problem() IS NULL
+                                 THEN cdc._warn_of_tables(p.name, r.id) END), '') AS warning,
            coalesce(round(live.event_rate), 0)::bigint AS events_per_second,
            coalesce(round(live.byte_rate), 0)::bigint AS bytes_per_second,
            coalesce(live.dead_letters, 0) AS dead_letters

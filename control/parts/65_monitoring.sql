@@ -22,7 +22,8 @@ CREATE FUNCTION cdc.metrics() RETURNS text
 LANGUAGE sql AS $$
     WITH pipelines AS MATERIALIZED (SELECT * FROM cdc.status),
     tables AS MATERIALIZED (
-        SELECT *, ',' || cdc._label('table', tbl::text) AS label FROM cdc.table_status WHERE tbl IS NOT NULL),
+        SELECT *, ',' || cdc._label('table', tbl::text) AS label FROM cdc.table_status
+        WHERE tbl IS NOT NULL AND cdc._version_problem() IS NULL),
     samples (pipeline, name, help, labels, value) AS (
         SELECT s.pipeline, 'state', 'Whether the pipeline is in this state.',
                ',' || cdc._label('state', named), (s.state = named)::integer::numeric

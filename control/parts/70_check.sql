@@ -13,6 +13,13 @@ LANGUAGE sql AS $$
           WHERE item <> '' GROUP BY item ORDER BY min(position)) distinct_items
 $$;
 
+CREATE FUNCTION cdc._awaits_restart(setting text, wanted text) RETURNS text
+LANGUAGE sql AS $$
+    SELECT CASE WHEN current_setting($1) !~* $2 AND (SELECT f.setting ~* $2 FROM pg_file_settings f
+                                                     WHERE f.name = $1 ORDER BY f.seqno DESC LIMIT 1)
+                THEN '; it has been set, and only awaits a restart of the server' ELSE '' END
+$$;
+
 CREATE FUNCTION cdc._check_capacity(setting text, in_use bigint, wanted bigint)
 RETURNS TABLE (item text, ok boolean, detail text, fix text) LANGUAGE sql AS $$
     SELECT setting, in_use + wanted <= current_setting(setting)::integer,
@@ -21,20 +28,26 @@ RETURNS TABLE (item text, ok boolean, detail text, fix text) LANGUAGE sql AS $$
                   in_use + wanted + 4)
 $$;
 
+CREATE FUNCTION cdc._may_run(state text) RETURNS boolean
+LANGUAGE sql IMMUTABLE AS $$
+    SELECT state = 'READY' OR NOT cdc._has_ended(state)
+$$;
+
 CREATE FUNCTION cdc._check_server() RETURNS TABLE (item text, ok boolean, detail text, fix text)
 LANGUAGE sql AS $$
     SELECT 'wal_level', current_setting('wal_level') = 'logical',
-           'is ' || current_setting('wal_level'),
+           'is ' || current_setting('wal_level') || cdc._awaits_restart('wal_level', 'logical'),
            'ALTER SYSTEM SET wal_level = logical; -- then restart the server'
     UNION ALL
     SELECT 'shared_preload_libraries', cdc._is_preloaded(),
-           CASE WHEN cdc._is_preloaded() THEN 'has' ELSE 'lacks' END || ' cdc_decoder',
+           CASE WHEN cdc._is_preloaded() THEN 'has' ELSE 'lacks' END || ' cdc_decoder'
+               || cdc._awaits_restart('shared_preload_libraries', 'cdc_decoder'),
            cdc._add_to_setting('shared_preload_libraries') || ' -- then restart the server'
     UNION ALL
     SELECT * FROM cdc._check_capacity('max_replication_slots',
         (SELECT count(*) FROM pg_replication_slots),
         (SELECT CASE count(*) WHEN 0 THEN 1 ELSE count(*) FILTER (WHERE s.confirmed_lsn IS NULL) END
-         FROM cdc.status s WHERE s.state = 'READY' OR NOT cdc._has_ended(s.state)))
+         FROM cdc.status s WHERE cdc._may_run(s.state)))
     UNION ALL
     -- A launcher, this database's controller, and a worker for each pipeline.
     SELECT c.*
@@ -47,7 +60,7 @@ LANGUAGE sql AS $$
               slotsync worker, startup, walreceiver, walsender, walsummarizer, walwriter}')) workers,
          cdc._check_capacity('max_worker_processes', in_use,
              greatest(2 + greatest((SELECT count(*) FROM cdc.pipelines
-                                    WHERE state = 'READY' OR NOT cdc._has_ended(state)), 1) - ours, 0)) c
+                                    WHERE cdc._may_run(state)), 1) - ours, 0)) c
     UNION ALL
     -- WAL up to max_wal_size is on disk anyway, and a busy server can write that between two checkpoints.
     SELECT 'max_slot_wal_keep_size', keep < 0 OR keep >= needed,
@@ -98,7 +111,8 @@ BEGIN
         FROM cdc.status s JOIN cdc._live_run r USING (pipeline), cdc._run_progress(r.id) live
         WHERE s.pipeline = pipeline AND s.retained_wal_bytes IS NOT NULL
         UNION ALL
-        SELECT pipeline || ': delivery', s.last_error IS NULL, coalesce(s.last_error, s.state),
+        SELECT pipeline || ': delivery', s.last_error IS NULL, coalesce(s.last_error, CASE s.state
+                   WHEN 'READY' THEN format('READY; it begins with cdc.start(%L)', pipeline) ELSE s.state END),
                CASE WHEN r.slot_lost THEN format('SELECT cdc.start(%L);', pipeline)
                     WHEN s.state = 'FAILED'
                     THEN format('SELECT cdc.resume(%L); -- once that is mended', pipeline)
@@ -111,6 +125,10 @@ $$;
 CREATE FUNCTION cdc.check(pipeline text DEFAULT NULL)
 RETURNS TABLE (item text, ok boolean, detail text, fix text) LANGUAGE plpgsql AS $$
 BEGIN
+    IF cdc._version_problem() IS NOT NULL THEN
+        RETURN QUERY SELECT 'version', false, 'is not the same everywhere', cdc._version_problem();
+        RETURN;
+    END IF;
     PERFORM cdc._find_pipeline(pipeline) WHERE pipeline IS NOT NULL;
     RETURN QUERY
         SELECT i.item, i.ok, i.detail, CASE WHEN NOT i.ok THEN i.fix END

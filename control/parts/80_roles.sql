@@ -2,7 +2,7 @@
 
 -- So that the pipeline cannot gain a table between the check and the call. cdc.start() must make its
 -- slot first, and decides nothing about where rows go.
-CREATE FUNCTION cdc._queue(call text, pipeline text, tbl regclass, arguments text[]) RETURNS void
+CREATE FUNCTION cdc._await_turn(call text, pipeline text, tbl regclass, arguments text[]) RETURNS void
 LANGUAGE sql AS $$
     SELECT cdc._take_turn($2)
     WHERE $1 NOT IN ('start', 'wait', 'check', 'metrics', 'preview', 'hash', 'decrypt', 'maintain')

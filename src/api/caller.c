@@ -97,8 +97,10 @@ find_body(Call *call, FmgrInfo *function)
 	fmgr_info_set_expr(function->fn_expr, &call->body);
 }
 
-/* Calls a function of (call, pipeline, table, arguments), which sees the present at any isolation
- * level. */
+/*
+ * Calls a function of (call, pipeline, table, arguments), which sees the present at any
+ * isolation level.
+ */
 static void
 consult(const char *function, const char *name, NullableDatum pipeline, NullableDatum table,
 		List *arguments)
@@ -166,6 +168,18 @@ run_body(Call *call, FunctionCallInfo fcinfo)
 	return result;
 }
 
+/* The two that only look are needed most when something is wrong. */
+static void
+require_same_version(const Call *call)
+{
+	const char *problem = store_version_problem();
+
+	if (problem && strcmp(call->name, "check") != 0 && strcmp(call->name, "metrics") != 0)
+		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+				errmsg("cannot call cdc.%s() during an upgrade", call->name),
+				errhint("%s", problem));
+}
+
 /* The first argument, if there is one, is the pipeline. A table is the second. */
 static Datum
 run_checked(Call *call, FunctionCallInfo fcinfo)
@@ -177,10 +191,10 @@ run_checked(Call *call, FunctionCallInfo fcinfo)
 	uint64 changes = run_actions_count();
 	Datum result;
 
-	store_require_version();
+	require_same_version(call);
 	if (!superuser_arg(caller))
 	{
-		consult("_queue", call->name, pipeline, table, NIL);
+		consult("_await_turn", call->name, pipeline, table, NIL);
 		consult("_authorize", call->name, pipeline, table, NIL);
 	}
 	result = run_body(call, fcinfo);
@@ -190,9 +204,29 @@ run_checked(Call *call, FunctionCallInfo fcinfo)
 	return result;
 }
 
+static void rethrow_plainly(MemoryContext memory) __attribute__((noreturn));
+
+/* Which of our functions called which would bury the message. The caller's own context stays. */
+static void
+rethrow_plainly(MemoryContext memory)
+{
+	ErrorData *error;
+	char *rest = NULL;
+
+	MemoryContextSwitchTo(memory);
+	error = CopyErrorData();
+	FlushErrorState();
+	for (char *at = error->context; at && (at = strstr(at, "function cdc._do_")) != NULL; at = rest)
+		rest = strchrnul(at, '\n');
+	if (rest && error->sqlerrcode != ERRCODE_INTERNAL_ERROR)
+		error->context = *rest ? rest + 1 : NULL;
+	ReThrowError(error);
+}
+
 static Datum
 as_owner(Datum (*work)(Call *, FunctionCallInfo), Call *call, FunctionCallInfo fcinfo)
 {
+	MemoryContext memory = CurrentMemoryContext;
 	Oid outer_caller = caller;
 	Identity outer = identity_assume_with(call->owner, 0);
 	Datum result = 0;
@@ -202,11 +236,13 @@ as_owner(Datum (*work)(Call *, FunctionCallInfo), Call *call, FunctionCallInfo f
 	{
 		result = work(call, fcinfo);
 	}
-	PG_FINALLY();
+	PG_CATCH();
 	{
 		caller = outer_caller;
+		rethrow_plainly(memory);
 	}
 	PG_END_TRY();
+	caller = outer_caller;
 	identity_restore(outer);
 	return result;
 }

@@ -1,4 +1,4 @@
-/* The C behind the configuration calls: reading what users type. */
+/* The C behind the configuration calls: reading what users type, and noticing what they change. */
 #include "postgres.h"
 
 #include "access/xact.h"

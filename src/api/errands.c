@@ -1,5 +1,7 @@
-/* The C behind the calls that ask a destination something, through a shipper that is run just for
- * that. */
+/*
+ * The C behind the calls that ask a destination something, through a shipper that is run just
+ * for that.
+ */
 #include "postgres.h"
 
 #include "funcapi.h"

@@ -1,4 +1,6 @@
-/* Today's answers to: which tables does a pipeline cover, under which topic and rules, and can it?
+/*
+ * Today's answers to: which tables does a pipeline cover, under which topic and rules, and
+ * can it?
  */
 #include "postgres.h"
 

@@ -41,7 +41,9 @@ find_any(const char *text, const char *const *names, const char *first)
 	return first;
 }
 
-/* Returns the first such place, or NULL. Those with dots are for a secret that is set as an option.
+/*
+ * Returns the first such place, or NULL. Those with dots are for a secret that is set as an
+ * option.
  */
 static const char *
 names_a_secret_call(const char *text)

@@ -21,8 +21,10 @@ SQL_FUNCTION(cdc_flush_wal);
 SQL_FUNCTION(cdc_await_run);
 SQL_FUNCTION(cdc_allow_plugin);
 
-/* (pipeline, slot to take the position from or NULL) returns (id, slot name, whether the slot
- * exists yet) */
+/*
+ * (pipeline, slot to take the position from or NULL) returns (id, slot name, whether the slot
+ * exists yet)
+ */
 Datum
 cdc_begin_run(PG_FUNCTION_ARGS)
 {

@@ -8,16 +8,28 @@
 #include "worker/process.h"
 #include "worker/progress.h"
 #include "worker/shared.h"
+#include "catalog/store.h"
 
 SQL_FUNCTION(cdc_is_preloaded);
 SQL_FUNCTION(cdc_run_progress);
 SQL_FUNCTION(cdc_table_progress);
 SQL_FUNCTION(cdc_gap_description);
+SQL_FUNCTION(cdc_version_problem);
 
 Datum
 cdc_is_preloaded(PG_FUNCTION_ARGS)
 {
 	PG_RETURN_BOOL(shared != NULL);
+}
+
+Datum
+cdc_version_problem(PG_FUNCTION_ARGS)
+{
+	const char *problem = store_version_problem();
+
+	if (problem == NULL)
+		PG_RETURN_NULL();
+	PG_RETURN_TEXT_P(cstring_to_text(problem));
 }
 
 Datum

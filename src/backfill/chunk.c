@@ -17,6 +17,7 @@
 #include "capture/visit.h"
 #include "catalog/coverage.h"
 #include "compat.h"
+#include "table/retry.h"
 
 typedef struct Chunk
 {
@@ -145,7 +146,9 @@ send_rows(Chunk *chunk, CapturedRelation *relation, RowFilter *condition, Scan *
 	return tuple;
 }
 
-/* Adds the TOAST table and its indexes, so that reading a value neither waits nor misses its file.
+/*
+ * Adds the TOAST table and its indexes, so that reading a value neither waits nor misses its
+ * file.
  */
 static bool
 open_toast(Relation stored, List **opened)

@@ -110,8 +110,10 @@ vantage_see_commit(TransactionId xid, const TransactionId *subxacts, int nsubxac
 		add_passed(subxacts[i]);
 }
 
-/* A reader sets hint bits, which must not call a transaction committed that still counts as
- * running. */
+/*
+ * A reader sets hint bits, which must not call a transaction committed that still counts as
+ * running.
+ */
 static bool
 await_passed(void)
 {

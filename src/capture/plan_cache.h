@@ -1,4 +1,6 @@
-/* The plan of each relation that decoding has met, kept until something that it rests on changes.
+/*
+ * The plan of each relation that decoding has met, kept until something that it rests on
+ * changes.
  */
 #ifndef CDC_PLAN_CACHE_H
 #define CDC_PLAN_CACHE_H

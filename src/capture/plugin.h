@@ -25,7 +25,9 @@ typedef struct CaptureHost
 	/* All of an event's messages are in the sink. This may wait, or end the process. */
 	void (*event_done)(const Transaction *transaction, uint64 ordinal);
 
-	/* The destination lacks something of the table. For an unread value, the tuple is the new row.
+	/*
+	 * The destination lacks something of the table. For an unread value, the tuple is the new
+	 * row.
 	 */
 	void (*note_gap)(CapturedRelation *relation, GapKind kind, Relation stored, HeapTuple tuple);
 

@@ -24,7 +24,9 @@ coverage_lineage(Oid relid)
 	return lcons_oid(relid, get_rel_relispartition(relid) ? get_partition_ancestors(relid) : NIL);
 }
 
-/* The relation, and all that it is a partition of or inherits from: whose column rules it is under.
+/*
+ * The relation, and all that it is a partition of or inherits from: whose column rules it is
+ * under.
  */
 List *
 coverage_ancestry(Oid relid)

@@ -216,7 +216,7 @@ add_host(const Scheme *scheme, const char *typed, const char *given_port, String
 		refuse(scheme,
 			   scheme->has_login ? "invalid host in the destination"
 								 : psprintf("invalid broker \"%s\" in the destination", typed),
-			   "It is a host name or address, and a port from 1 to 65535.");
+			   "Give a host name or address, and a port from 1 to 65535.");
 	appendStringInfo(address, "%s%s:%ld", comma, host, port);
 	appendStringInfo(spelled, "%s%s:%ld", comma, is_socket ? escape(host, RESERVED) : host, port);
 }
@@ -262,7 +262,7 @@ read_path(const Scheme *scheme, const char *typed)
 	char *path = unescape(scheme, typed);
 
 	if (path && scheme->path == HAS_NO_PATH)
-		refuse(scheme, "this destination has no path", NULL);
+		refuse(scheme, "this destination takes no path", NULL);
 	if (path == NULL && scheme->path == HAS_DATABASE)
 		refuse(scheme, "the destination names no database", NULL);
 	if (path && scheme->path == HAS_ANY_PATH)

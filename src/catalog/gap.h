@@ -31,7 +31,9 @@ typedef struct Gap
 	Oid part; /* the relation under it that alone is concerned, if any */
 	XLogRecPtr at;
 
-	/* Its cause has ended, so it can now be mended. Nothing is lacking unless it was noted before.
+	/*
+	 * Its cause has ended, so it can now be mended. Nothing is lacking unless it was noted
+	 * before.
 	 */
 	bool is_over;
 	bool wants_backfill; /* as the table's option says */

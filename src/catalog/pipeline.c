@@ -53,7 +53,9 @@ pipeline_options(const char *name, Jsonb *stored, List *overrides)
 	return options;
 }
 
-/* Fits the two to each other: tables have no place for what is not a row. Returns the same options.
+/*
+ * Fits the two to each other: tables have no place for what is not a row. Returns the same
+ * options.
  */
 Options *
 pipeline_options_for(Destination *destination, Options *options)

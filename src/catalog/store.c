@@ -21,9 +21,10 @@ store_exists(void)
 	return OidIsValid(get_extension_oid(EXTENSION_NAME, true));
 }
 
-/* The library and the SQL are written for each other. This passes once they are brought in line. */
-void
-store_require_version(void)
+/* The library and the SQL are written for each other. Returns what to do if they differ, or NULL.
+ */
+char *
+store_version_problem(void)
 {
 	Relation extensions = table_open(ExtensionRelationId, AccessShareLock);
 	ScanKeyData key;
@@ -40,13 +41,14 @@ store_require_version(void)
 												   RelationGetDescr(extensions), &is_null));
 	systable_endscan(scan);
 	table_close(extensions, AccessShareLock);
-	if (version && strcmp(version, CDC_VERSION) != 0 && !creating_extension)
-		ereport(
-			ERROR, errcode(ERRCODE_CANNOT_CONNECT_NOW),
-			errmsg("the extension has version %s in this database, but the server has loaded %s",
-				   version, CDC_VERSION),
-			errhint(
-				"Restart the server if it has not been since the installation, and run ALTER EXTENSION cdc_decoder UPDATE."));
+	if (version == NULL || strcmp(version, CDC_VERSION) == 0 || creating_extension)
+		return NULL;
+	return psprintf(
+		"The extension has version %s in this database, but the server has loaded %s. %s", version,
+		CDC_VERSION,
+		strverscmp(version, CDC_VERSION) < 0
+			? "Run ALTER EXTENSION cdc_decoder UPDATE."
+			: psprintf("Install version %s, and restart the server.", version));
 }
 
 bool

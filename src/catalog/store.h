@@ -16,7 +16,7 @@ typedef struct StoreScan
 } StoreScan;
 
 extern bool store_exists(void);
-extern void store_require_version(void);
+extern char *store_version_problem(void);
 extern bool store_owns(Oid relid);
 extern Oid store_relid(const char *table);
 

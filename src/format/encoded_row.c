@@ -24,7 +24,9 @@ encoded_row_create(const Row *row, const EncodedValue *values, int count,
 	return encoded;
 }
 
-/* The row, with the values that it lacks taken from an earlier one. Leaks into the current memory.
+/*
+ * The row, with the values that it lacks taken from an earlier one. Leaks into the current
+ * memory.
  */
 Row *
 encoded_row_fill(const Row *row, const Row *earlier, MemoryContext memory)

@@ -27,7 +27,9 @@ first_set_byte(uint64 bytes)
 	return __builtin_clzll(pg_hton64(bytes)) / BITS_PER_BYTE;
 }
 
-/* Copies at least up to the first byte that needs an escape, and returns how many came before it.
+/*
+ * Copies at least up to the first byte that needs an escape, and returns how many came before
+ * it.
  */
 static inline int
 copy_plain(char *to, const uint8 *from, int length)
@@ -152,7 +154,9 @@ put_escape_within_plane(StringInfo out, const uint8 *text, int length)
 	return 1;
 }
 
-/* For a document that Java makes and then puts in a string. That step leaves all characters whole.
+/*
+ * For a document that Java makes and then puts in a string. That step leaves all characters
+ * whole.
  */
 void
 json_put_inner_utf8(StringInfo out, const char *text, int length)

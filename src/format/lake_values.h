@@ -9,8 +9,10 @@ typedef struct LakeType
 {
 	const char *name; /* Iceberg's; a list is its element's with "[]" after it */
 
-	/* Raises an error for a value that the type cannot hold. May leak into the current memory
-	 * context. */
+	/*
+	 * Raises an error for a value that the type cannot hold. May leak into the current memory
+	 * context.
+	 */
 	void (*put)(StringInfo out, Datum value, const struct LakeType *type);
 
 	/* The rest is private. */

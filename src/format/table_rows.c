@@ -278,7 +278,9 @@ table_rows_create(const Shape *shape, const Options *options, Copy copy)
 							.layout = &rows->description.text};
 	rows->shape = shape;
 
-	/* PostgreSQL loads that twice as fast. The shipper needs text to find a row, or its partition.
+	/*
+	 * PostgreSQL loads that twice as fast. The shipper needs text to find a row, or its
+	 * partition.
 	 */
 	rows->is_binary = options->destination_kind == TO_TABLES_IN_SCHEMAS &&
 					  (shape->append_only || (shape->nkeys > 0 && !options->soft_partition_column));

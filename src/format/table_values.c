@@ -34,8 +34,10 @@ put_text_of(StringInfo out, Datum value, Encoder *encoder)
 	put_bytes(out, bytes, length);
 }
 
-/* An enum's is its label, which a text column takes too. Send functions write the client's
- * encoding. */
+/*
+ * An enum's is its label, which a text column takes too. Send functions write the client's
+ * encoding.
+ */
 bool
 has_portable_binary(const Encoder *encoder)
 {

@@ -8,6 +8,7 @@
 #include "rules/apply.h"
 #include "format/encoder.h"
 #include "rules/landing.h"
+#include "table/retry.h"
 
 #define MAX_ROW_BYTES (256 * 1024 * 1024)
 
@@ -176,7 +177,9 @@ split(const TablePlan *plan, const Change *change, Change *parts)
 	return count;
 }
 
-/* The key as JSON with each value's text, for a row that cannot be encoded. A hashed one is null.
+/*
+ * The key as JSON with each value's text, for a row that cannot be encoded. A hashed one is
+ * null.
  */
 char *
 plan_describe_key(const TablePlan *plan, const Row *row)

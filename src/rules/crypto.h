@@ -1,4 +1,6 @@
-/* Hashing and encryption of values, in Artie's formats. Results are in the current memory context.
+/*
+ * Hashing and encryption of values, in Artie's formats. Results are in the current memory
+ * context.
  */
 #ifndef CDC_CRYPTO_H
 #define CDC_CRYPTO_H

@@ -215,8 +215,10 @@ add_writer(const TablePlan *plan, Rendition *rendition, bool for_history)
 		rendition->writer = landing_writer(plan, for_history);
 }
 
-/* Makes a plan ready for use. It must have no problem that stops inserts. Where rows cannot be
- * held, as in a preview, they are shown as messages. */
+/*
+ * Makes a plan ready for use. It must have no problem that stops inserts. Where rows cannot
+ * be held, as in a preview, they are shown as messages.
+ */
 void
 plan_complete(TablePlan *plan, bool can_hold_rows)
 {

@@ -32,6 +32,7 @@
 #include "format/settings.h"
 #include "rules/row_filter.h"
 #include "catalog/identity.h"
+#include "table/retry.h"
 
 /* No role has this OID, so it has the rights of PUBLIC. */
 #define NOBODY (FirstNormalObjectId - 1)

@@ -145,6 +145,8 @@ typedef enum RowKind
 	ROW_BACKFILL_ENDS,
 } RowKind;
 
+#define row_is_marker(kind) ((kind) > ROW_DELETED)
+
 typedef struct RowHeader
 {
 	uint32_t kind;

@@ -6,7 +6,7 @@
 
 #define CONNECT_SECONDS 10
 #define LOGIN_HINT                                                                                 \
-	"See that the destination is running and within this server's reach, and to the URL's user and sslmode and the secret destination.password."
+	"See that the destination is running and within this server's reach, and to the URL's user and sslmode and the secret destination.password. cdc.set_destination() corrects the URL."
 
 typedef enum Tls
 {

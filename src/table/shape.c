@@ -306,6 +306,6 @@ shape_identity_problem(const Shape *shape)
 	return problem_create(
 		false, detail,
 		psprintf(
-			"%s ALTER TABLE %s REPLICA IDENTITY %s. If only inserts matter, set the table's option skip to 'update,delete'.",
+			"%s ALTER TABLE %s REPLICA IDENTITY %s. If only inserts matter, give cdc.add_table() options => '{\"skip\": \"update,delete\"}'.",
 			shape->nkeys == 0 ? "Add a primary key, or run" : "Run", shape->stored_name, identity));
 }

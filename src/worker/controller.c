@@ -24,8 +24,10 @@
 
 #define RETRY_MS 200
 
-/* A wait for a lock or a buffer resets the latch, and so can swallow the news that a worker has
- * ended. */
+/*
+ * A wait for a lock or a buffer resets the latch, and so can swallow the news that a worker
+ * has ended.
+ */
 #define LONGEST_SLEEP_MS 2000
 
 typedef struct Supervised
@@ -199,7 +201,15 @@ retry_soon(long *timeout_ms)
 	*timeout_ms = Min(*timeout_ms, RETRY_MS);
 }
 
-/* Acts on how the last worker ended. That ends the transaction, and begins another. */
+static void
+commit_and_go_on(MemoryContext memory)
+{
+	CommitTransactionCommand();
+	StartTransactionCommand();
+	MemoryContextSwitchTo(memory);
+}
+
+/* Acts on how the last worker ended. */
 static void
 settle_outcome(const Progress *ended, Child *child, long *timeout_ms)
 {
@@ -207,9 +217,7 @@ settle_outcome(const Progress *ended, Child *child, long *timeout_ms)
 	bool settled = ended->outcome == OUTCOME_RESTART || records_write_outcome(ended);
 	Progress *progress;
 
-	CommitTransactionCommand();
-	StartTransactionCommand();
-	MemoryContextSwitchTo(memory);
+	commit_and_go_on(memory);
 	if (!settled)
 	{
 		retry_soon(timeout_ms);
@@ -225,7 +233,6 @@ settle_outcome(const Progress *ended, Child *child, long *timeout_ms)
 	*timeout_ms = 0;
 }
 
-/* It too ends the transaction, and begins another. */
 static void
 settle_notes(RunId run)
 {
@@ -235,9 +242,7 @@ settle_notes(RunId run)
 	if (notes == NIL)
 		return;
 	records_write_notes(run, notes);
-	CommitTransactionCommand();
-	StartTransactionCommand();
-	MemoryContextSwitchTo(memory);
+	commit_and_go_on(memory);
 	notes_remove(run, list_length(notes));
 }
 
@@ -329,6 +334,14 @@ find_loss(const Run *run)
 	return what ? psprintf(SLOT_LOST_MESSAGE ". " SLOT_LOST_HINT, run->slot_name, what) : NULL;
 }
 
+static void
+end_round(MemoryContext memory)
+{
+	CommitTransactionCommand();
+	MemoryContextSwitchTo(TopMemoryContext);
+	MemoryContextReset(memory);
+}
+
 /* Returns whether there is still work for a controller. */
 static bool
 tend_all(MemoryContext memory, bool reconfigured, long *timeout_ms)
@@ -340,6 +353,13 @@ tend_all(MemoryContext memory, bool reconfigured, long *timeout_ms)
 	SetCurrentStatementStartTimestamp();
 	StartTransactionCommand();
 	MemoryContextSwitchTo(memory);
+	/* Our tables may not be as we know them. The status says so by itself. */
+	if (store_version_problem())
+	{
+		needed = slots_of_runs(MyDatabaseId) != NIL;
+		end_round(memory);
+		return needed;
+	}
 	runs = runs_load();
 
 	if (!drop_orphaned_slots(runs))
@@ -374,9 +394,7 @@ tend_all(MemoryContext memory, bool reconfigured, long *timeout_ms)
 	if (reconfigured && store_exists())
 		records_collect_garbage();
 
-	CommitTransactionCommand();
-	MemoryContextSwitchTo(TopMemoryContext);
-	MemoryContextReset(memory);
+	end_round(memory);
 	return needed;
 }
 

@@ -103,8 +103,10 @@ flushes_after_event(void)
 		flush(true);
 }
 
-/* A database is not kept waiting for what has gone out unasked, as for a truncate or a change of a
- * table. */
+/*
+ * A database is not kept waiting for what has gone out unasked, as for a truncate or a change
+ * of a table.
+ */
 void
 flushes_after_commit(void)
 {

@@ -16,6 +16,7 @@
 #include "worker/notes.h"
 #include "worker/outbox.h"
 #include "worker/refusals.h"
+#include "table/retry.h"
 
 /* Positions and clocks make a message that comes again differ by a few bytes. */
 #define SIZE_TOLERANCE 32
@@ -69,8 +70,10 @@ use_up(Refusal *refusal)
 	notes_post(run_id, note_of_refusal(refusal));
 }
 
-/* For a worker that has caught up, with no backfill open and no rows held. What it has not met will
- * not come. */
+/*
+ * For a worker that has caught up, with no backfill open and no rows held. What it has not
+ * met will not come.
+ */
 void
 refusals_expire(void)
 {

@@ -12,7 +12,9 @@
 
 #include "worker/ring.h"
 
-/* Returns a descriptor for the shipper, which the caller closes. The memory lasts with the process.
+/*
+ * Returns a descriptor for the shipper, which the caller closes. The memory lasts with the
+ * process.
  */
 int
 ring_create(Ring *ring)

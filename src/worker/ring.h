@@ -1,4 +1,6 @@
-/* Memory in which a worker leaves batches for its shipper. They are freed in the order they came.
+/*
+ * Memory in which a worker leaves batches for its shipper. They are freed in the order they
+ * came.
  */
 #ifndef CDC_RING_H
 #define CDC_RING_H

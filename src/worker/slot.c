@@ -91,8 +91,10 @@ slot_create(const char *name, const char *from_slot)
 	AtEOXact_GUC(true, level);
 }
 
-/* From PostgreSQL 17 on, standbys keep a copy of it. One that was itself copied does not yet say
- * so. */
+/*
+ * From PostgreSQL 17 on, standbys keep a copy of it. One that was itself copied does not yet
+ * say so.
+ */
 void
 slot_acquire(const char *name)
 {

@@ -16,7 +16,7 @@
 #include "utils/memutils.h"
 #include "utils/timestamp.h"
 
-#include "table/problem.h"
+#include "table/retry.h"
 #include "worker/process.h"
 #include "worker/progress.h"
 #include "worker/shared.h"
@@ -24,7 +24,6 @@
 #include "worker/stream.h"
 #include "worker/worker.h"
 #include "worker/refusals.h"
-#include "catalog/store.h"
 
 /* Shutdown waits for this. */
 #define DRAIN_MS 1000
@@ -139,11 +138,6 @@ work(void)
 {
 	const char *fate = slot_fate(run->id);
 	XLogRecPtr left_at;
-
-	StartTransactionCommand();
-	store_require_version();
-	CommitTransactionCommand();
-	MemoryContextSwitchTo(TopMemoryContext);
 
 	/* Nothing is sent until the controller has recorded that the slot exists. */
 	if (!run->slot_created)

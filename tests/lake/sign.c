@@ -1,5 +1,7 @@
-/* Prints the header Authorization for: key id, key, service, time, method, path, query, body, and
- * headers. */
+/*
+ * Prints the header Authorization for: key id, key, service, time, method, path, query, body,
+ * and headers.
+ */
 #include <stdio.h>
 #include <string.h>
 #include <unistd.h>

@@ -42,8 +42,10 @@ connect_once(void)
 	/* A scratch file is read once, or else is in the kernel's cache. */
 	duck_query("SET enable_external_file_cache = false");
 
-	/* It is the price of ROW_GROUPS. On one thread, a table's rows come in their order all the
-	 * same. */
+	/*
+	 * It is the price of ROW_GROUPS. On one thread, a table's rows come in their order all
+	 * the same.
+	 */
 	duck_query("SET preserve_insertion_order = false");
 	return connection;
 }

@@ -22,8 +22,10 @@
 extern void duck_work_on(const char *name);
 extern Rows duck_query(const char *query);
 
-/* "options" are those of COPY, each after a comma. Returns a scratch file, or NULL if there are no
- * rows. */
+/*
+ * "options" are those of COPY, each after a comma. Returns a scratch file, or NULL if there
+ * are no rows.
+ */
 extern const char *duck_write(const char *query, const char *options);
 
 /* types.c */
@@ -35,8 +37,10 @@ typedef struct DuckType
 	duckdb_type id;
 	int size; /* of a value that is copied as it is; or zero */
 
-	/* A format that makes an integer of a value, in the order and unit of Iceberg's bounds; or
-	 * NULL. */
+	/*
+	 * A format that makes an integer of a value, in the order and unit of Iceberg's bounds;
+	 * or NULL.
+	 */
 	const char *as_integer;
 
 	int precision;

@@ -1,4 +1,6 @@
-/* Lets DuckDB read a flush's rows where they lie. Their values are those of format/lake_values.c.
+/*
+ * Lets DuckDB read a flush's rows where they lie. Their values are those of
+ * format/lake_values.c.
  */
 #include <endian.h>
 #include <stdlib.h>

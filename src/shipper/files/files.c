@@ -5,7 +5,9 @@
 #include "shipper/busy.h"
 #include "shipper/files/files.h"
 
-/* The messages of one topic, or the rows of one description. The worker bounds how much they are.
+/*
+ * The messages of one topic, or the rows of one description. The worker bounds how much they
+ * are.
  */
 typedef struct Output
 {

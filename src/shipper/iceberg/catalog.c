@@ -39,8 +39,10 @@ answer_to(const Request *request)
 	return (Answer){response.status, json_parse(response.body.data)};
 }
 
-/* Iceberg, OAuth and AWS each have their own place for a reason. Later lines of it can repeat our
- * headers. */
+/*
+ * Iceberg, OAuth and AWS each have their own place for a reason. Later lines of it can repeat
+ * our headers.
+ */
 static void
 fail(Answer answer, const char *action, Failure failure)
 {

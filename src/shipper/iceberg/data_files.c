@@ -67,7 +67,9 @@ measure(const char *path, json_t *fields)
 	return duck_run("SELECT count(*)%s FROM read_parquet('%s')", scratch_text(&measures), path);
 }
 
-/* Adds a file with those fields of the query's rows. Returns its entry, or NULL if there are none.
+/*
+ * Adds a file with those fields of the query's rows. Returns its entry, or NULL if there are
+ * none.
  */
 json_t *
 data_write(Edit *edit, const char *query, json_t *fields)
@@ -216,8 +218,10 @@ cached(Edit *edit, json_t *entry, json_t *fields)
 	return path;
 }
 
-/* A relation with file_path, pos and those fields, of one file or more. Deleted rows are among
- * them. */
+/*
+ * A relation with file_path, pos and those fields, of one file or more. Deleted rows are
+ * among them.
+ */
 const char *
 data_keys(Edit *edit, json_t *entries, json_t *fields)
 {

@@ -82,8 +82,10 @@ refresh(Table *table)
 	return table->metadata != NULL;
 }
 
-/* Two pipelines would sweep each other's rows, and one would sweep those of a table it was not
- * meant for. */
+/*
+ * Two pipelines would sweep each other's rows, and one would sweep those of a table it was
+ * not meant for.
+ */
 static void
 open_table(Table *table)
 {
@@ -202,8 +204,10 @@ shut_out_earlier_shipper(void)
 	free(id);
 }
 
-/* Once it is written, no journal from before can be committed. Those that crashes have left are
- * looked for once. */
+/*
+ * Once it is written, no journal from before can be committed. Those that crashes have left
+ * are looked for once.
+ */
 static void
 replace_state(json_t *state)
 {

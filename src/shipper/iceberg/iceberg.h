@@ -66,7 +66,9 @@ typedef struct Edit
 	long long id;
 	const char *operation; /* NULL for what follows from its files */
 
-	/* A manifest's entries by their locations: those that it will have, and those that it will not.
+	/*
+	 * A manifest's entries by their locations: those that it will have, and those that it
+	 * will not.
 	 */
 	json_t *files;
 	json_t *removed;

@@ -79,7 +79,7 @@ read_rows(Part *part, Bytes rows)
 	for (const char *at = rows.data, *next; at < end; at = next)
 	{
 		next = row_read(at + 1, end, part->description->ncolumns, values);
-		if (next == NULL || (uint8_t) *at > ROW_DELETED)
+		if (next == NULL || row_is_marker((uint8_t) *at))
 			return false;
 		row_list_add(
 			&part->rows, part->description,

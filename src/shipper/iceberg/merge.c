@@ -127,8 +127,10 @@ same_key(const Merge *merge)
 	return for_each(merge->key, " AND ", "k.%s IS NOT DISTINCT FROM c.%s");
 }
 
-/* Returns the changes with what they lack from the rows that they replace, whose files are read for
- * it. */
+/*
+ * Returns the changes with what they lack from the rows that they replace, whose files are
+ * read for it.
+ */
 static const char *
 completed_rows(const Merge *merge)
 {

@@ -1,5 +1,7 @@
-/* Sorts the rows of a flush by table, and keeps them until it ends: in memory, and earlier steps on
- * disk. */
+/*
+ * Sorts the rows of a flush by table, and keeps them until it ends: in memory, and earlier
+ * steps on disk.
+ */
 #include <stdlib.h>
 
 #include "shipper/iceberg/iceberg.h"
@@ -27,7 +29,7 @@ take_row(const Description *description, const Row *row)
 {
 	Part *part = description->copy ? description->copy->last_part : NULL;
 
-	if (row->kind > ROW_DELETED)
+	if (row_is_marker(row->kind))
 	{
 		parts_add((Part){.description = description, .kind = row->kind, .backfill = row->backfill});
 		return;

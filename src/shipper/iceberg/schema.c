@@ -93,7 +93,9 @@ field_for(const Edit *edit, const json_t *origins, const Description *descriptio
 	return namesake;
 }
 
-/* Can a field of the first type take the values of the second, and can one of the second become it?
+/*
+ * Can a field of the first type take the values of the second, and can one of the second
+ * become it?
  */
 static bool
 holds(DuckType a, DuckType b)

@@ -124,8 +124,10 @@ table_file_prefix(const Table *table)
 	return scratch_format("%08x-%04x-", (uint32_t) (print >> 32), (uint16_t) (print >> 16));
 }
 
-/* Some stores take only UUIDs. Ours, of version 8, have the prefix, the time, and then random
- * digits. */
+/*
+ * Some stores take only UUIDs. Ours, of version 8, have the prefix, the time, and then random
+ * digits.
+ */
 const char *
 table_file_name(const Table *table, time_t made_at)
 {

@@ -1,5 +1,7 @@
-/* Answers FRAME_UPKEEP: how healthy each of the pipeline's tables is, or what maintenance did to
- * it. */
+/*
+ * Answers FRAME_UPKEEP: how healthy each of the pipeline's tables is, or what maintenance did
+ * to it.
+ */
 #include <setjmp.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -12,7 +14,9 @@
 #define MAX_DELETE_FILES 10
 #define MAX_DELETED_PERCENT 20
 
-/* Times the retention. Expiry reads all manifests, so a scheduled run waits until it is worth that.
+/*
+ * Times the retention. Expiry reads all manifests, so a scheduled run waits until it is worth
+ * that.
  */
 #define EXPIRY_PATIENCE 1.25
 #define VERDICT_PATIENCE 2

@@ -1,4 +1,6 @@
-/* Requests about topics. Each is for many at once, since a pipeline may meet thousands in a moment.
+/*
+ * Requests about topics. Each is for many at once, since a pipeline may meet thousands in a
+ * moment.
  */
 #include <stdlib.h>
 

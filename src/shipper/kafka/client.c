@@ -239,7 +239,7 @@ client_fix(void)
 {
 	return is_refused()
 			   ? SECURITY_HINT
-			   : "See that the destination is running, and that this server can reach its address.";
+			   : "See that the destination is running, and that this server can reach its address. cdc.set_destination() corrects a wrong one.";
 }
 
 const char *

@@ -19,8 +19,10 @@ extern const char *client_fix(void);
 extern const char *client_describe_login(void);
 extern int client_watch(size_t unacknowledged, bool progressed);
 
-/* topics.c: one that is opened or doubted can be used after topics_settle(), which may wait for
- * ever */
+/*
+ * topics.c: one that is opened or doubted can be used after topics_settle(), which may wait
+ * for ever
+ */
 
 typedef struct Topic
 {

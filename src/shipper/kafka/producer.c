@@ -41,7 +41,9 @@ refuse(rd_kafka_resp_err_t code, const rd_kafka_message_t *message, rd_kafka_hea
 	for (size_t i = 0; i < sizeof(lasting_refusals) / sizeof(lasting_refusals[0]); i++)
 		if (lasting_refusals[i].code == code)
 			failure.hint = lasting_refusals[i].hint;
-	/* Kafka refuses whole batches. The next shipper learns the topic's limit anew, and keeps to it.
+	/*
+	 * Kafka refuses whole batches. The next shipper learns the topic's limit anew, and keeps
+	 * to it.
 	 */
 	if (!was_alone && code == RD_KAFKA_RESP_ERR_MSG_SIZE_TOO_LARGE)
 		failure.hint =

@@ -42,8 +42,10 @@ const Dialect dialect = {
 	.equal_keys_can_differ = true,
 };
 
-/* Values are read as the worker wrote them, a commit is on disk when it returns, and a merge goes
- * by the index. */
+/*
+ * Values are read as the worker wrote them, a commit is on disk when it returns, and a merge
+ * goes by the index.
+ */
 static const char session_settings[] =
 	"SET search_path = pg_catalog, pg_temp; SET standard_conforming_strings = on; SET array_nulls = on;"
 	"SET DateStyle = 'ISO, MDY'; SET IntervalStyle = postgres; SET TimeZone = UTC; SET lc_monetary = 'C';"

@@ -33,11 +33,11 @@ row_of(const Batch *batch, const Message *message, const Description *descriptio
 	if (start <= end)
 		memcpy(&header, start - sizeof(header), sizeof(header));
 	if (header.kind > ROW_BACKFILL_ENDS ||
-		(header.kind <= ROW_DELETED && row_read(start, end, description->ncolumns, values) != end))
+		(!row_is_marker(header.kind) && row_read(start, end, description->ncolumns, values) != end))
 		shipper_fail((Failure){0}, "the shipper received a malformed row");
 
 	row = (Row){header.kind, header.round, 0, values, start, end - start};
-	if (header.kind > ROW_DELETED && row.size == sizeof(row.backfill))
+	if (row_is_marker(header.kind) && row.size == sizeof(row.backfill))
 		memcpy(&row.backfill, start, row.size);
 	return row;
 }

@@ -229,8 +229,9 @@ http_send(const Request *request)
 	}
 	if (trouble)
 		shipper_fail(
-			(Failure){.hint =
-						  "See that it is running, and that this server can reach its address."},
+			(Failure){
+				.hint =
+					"See that it is running, and that this server can reach its address. cdc.set_destination() corrects a wrong one."},
 			shipper_format("cannot reach %.*s: %s", (int) (strchrnul(host, '/') - request->url),
 						   request->url, trouble));
 	return response;

@@ -108,8 +108,10 @@ write_file(const char *path, Bytes bytes)
 		require(false, "write to", parent_of(path));
 	}
 
-	/* It would crowd the database out of the kernel's cache, and fresh pages cost more than reused
-	 * ones. */
+	/*
+	 * It would crowd the database out of the kernel's cache, and fresh pages cost more than
+	 * reused ones.
+	 */
 	if (bytes.size >= UNCACHED_BYTES)
 		(void) posix_fadvise(file, 0, 0, POSIX_FADV_DONTNEED);
 	close(file);

@@ -130,7 +130,9 @@ remove_object(const char *place)
 	return http_succeeded(response.status) || is_missing(response);
 }
 
-/* Stores differ in what they say to a copy of nothing. One that fails midway still has status 200.
+/*
+ * Stores differ in what they say to a copy of nothing. One that fails midway still has status
+ * 200.
  */
 static void
 move(const char *from, const char *to)

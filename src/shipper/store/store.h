@@ -25,8 +25,10 @@ typedef struct Store
 	/* A crash can leave a part of it. */
 	void (*put)(const char *place, Bytes bytes);
 
-	/* All at once, if it still has that tag, or with NULL is not there. Returns the new tag, or
-	 * NULL. */
+	/*
+	 * All at once, if it still has that tag, or with NULL is not there. Returns the new tag,
+	 * or NULL.
+	 */
 	const char *(*replace)(const char *place, Bytes bytes, const char *tag);
 
 	/* It appears whole. One that is not there is taken to have been moved. */
@@ -35,8 +37,10 @@ typedef struct Store
 	/* It need not be there. Returns false if the store does not allow it, as S3 Tables does not. */
 	bool (*remove)(const char *place);
 
-	/* Adds the names in the directory that begin so, each with a zero byte. They must be plain
-	 * ASCII. */
+	/*
+	 * Adds the names in the directory that begin so, each with a zero byte. They must be
+	 * plain ASCII.
+	 */
 	void (*list)(const char *directory, const char *prefix, Text *names);
 } Store;
 

@@ -133,8 +133,10 @@ columns_read(Target *target)
 	}
 }
 
-/* Call it after writing, with the table locked. Binary values or bounds may have meant something
- * else. */
+/*
+ * Call it after writing, with the table locked. Binary values or bounds may have meant
+ * something else.
+ */
 void
 columns_verify(const Target *target)
 {

@@ -1,5 +1,7 @@
-/* A database as a destination: each flush is one transaction there, which also stores the
- * checkpoint. */
+/*
+ * A database as a destination: each flush is one transaction there, which also stores the
+ * checkpoint.
+ */
 #include <poll.h>
 #include <stdlib.h>
 

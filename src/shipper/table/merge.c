@@ -25,7 +25,9 @@ merge_compare(const Field *field, const char *left, const char *sign, const char
 						  *field->operator_prefix ? ")" : "", right);
 }
 
-/* Only a constant lets the planner leave partitions out. The order is that of the target's column.
+/*
+ * Only a constant lets the planner leave partitions out. The order is that of the target's
+ * column.
  */
 static const char *
 bound(const Merge *merge, int column, const char *sign, const char *order)

@@ -126,7 +126,7 @@ take_message(const Batch *batch, const Message *message, Description *descriptio
 		for (int i = 0; i < description->ncolumns; i++)
 			description->columns[i].form = db_form(description->columns[i].type);
 	}
-	if (row.kind > ROW_DELETED)
+	if (row_is_marker(row.kind))
 	{
 		take_marker(description, &row);
 		return;

@@ -125,8 +125,10 @@ part_suits_target(const Part *part)
 	return suits;
 }
 
-/* Returns the new table's name. Its columns have the types of the target's, unless the rows are
- * binary. */
+/*
+ * Returns the new table's name. Its columns have the types of the target's, unless the rows
+ * are binary.
+ */
 const char *
 stage_create(const Part *part, bool indexed)
 {

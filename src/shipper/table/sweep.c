@@ -41,8 +41,10 @@ sweep_forget(Target *target)
 	set_sweep(target, SETTLED);
 }
 
-/* Of the key in the table itself, or in a staged one. "print" tells one key's columns from
- * another's. */
+/*
+ * Of the key in the table itself, or in a staged one. "print" tells one key's columns from
+ * another's.
+ */
 static const char *
 digest(const Target *target, const Description *description, bool of_staged, const char **print)
 {

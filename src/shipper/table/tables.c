@@ -60,8 +60,10 @@ create(Target *target, const Description *description)
 	target->told_incomplete = false;
 }
 
-/* Two pipelines would sweep each other's rows, and one would sweep those of a table it was not
- * meant for. */
+/*
+ * Two pipelines would sweep each other's rows, and one would sweep those of a table it was
+ * not meant for.
+ */
 static void
 open_target(Target *target, const Description *description)
 {
