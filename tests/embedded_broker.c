@@ -29,6 +29,7 @@
 
 #define BROKER_ID 1
 #define HIGHEST_DESCRIPTOR 64
+#define METADATA_REQUEST 3
 #define PRODUCE_REQUEST 0
 #define SLOW_ANSWER_MS 200
 
@@ -80,6 +81,9 @@ start_cluster(void)
 	if (cluster == NULL)
 		fail("could not create the cluster", "see librdkafka's message");
 	answer_without_delay();
+
+	/* In later versions of this request, the shipper would say that no topic is to be created. */
+	rd_kafka_mock_set_apiversion(cluster, METADATA_REQUEST, 0, 2);
 	return cluster;
 }
 
