@@ -1,6 +1,7 @@
 """Signature Version 4, against the examples that AWS publishes, and as a catalog receives it."""
 
 import json
+import ssl
 import threading
 from hashlib import sha256
 from http.server import BaseHTTPRequestHandler, HTTPServer
@@ -11,6 +12,7 @@ from botocore.auth import SigV4Auth
 from botocore.awsrequest import AWSRequest
 from botocore.credentials import Credentials
 
+import certificates
 from copies import trouble
 from harness.lake import KEY, KEY_ID, SECRETS, SOURCES
 from harness.pipeline import Pipeline
@@ -62,7 +64,7 @@ def test_published_examples():
 
 
 @pytest.mark.lake
-def test_botocore_signs_a_catalogs_requests_alike(db):
+def test_a_catalog_must_prove_its_name_and_gets_what_botocore_would_sign(db, tmp_path):
     """The prefix of S3 Tables is an escaped ARN, which is escaped once more for the signature."""
     class Catalog(BaseHTTPRequestHandler):
         def do_GET(self):
@@ -70,7 +72,7 @@ def test_botocore_signs_a_catalogs_requests_alike(db):
             seen.append((self.command, self.path, self.headers, body))
             answer = json.dumps({"overrides": {"prefix": "arn%3Aaws%3As3tables%3A%3Abucket%2Fb"},
                                  "error": {"type": "Missing", "message": "that will do"}}).encode()
-            self.send_response(200 if "config" in self.path else 404)
+            self.send_response(404 if "/tables" in self.path else 200)
             self.send_header("content-length", str(len(answer)))
             self.end_headers()
             self.wfile.write(answer)
@@ -79,17 +81,25 @@ def test_botocore_signs_a_catalogs_requests_alike(db):
 
     seen = []
     with HTTPServer(("127.0.0.1", 0), Catalog) as server:
+        certificates.create(tmp_path)
+        tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+        tls.load_cert_chain(tmp_path / "server.pem")
+        server.socket = tls.wrap_socket(server.socket, server_side=True)
         threading.Thread(target=server.serve_forever, daemon=True).start()
-        address = f"http://127.0.0.1:{server.server_port}"
+        address = f"https://127.0.0.1:{server.server_port}"
         pipeline = Pipeline(db, SimpleNamespace(
             url=f"iceberg+{address}/iceberg?warehouse=arn:aws:s3tables::bucket/b"
-                "&signing_name=s3tables&region=eu-west-1",
+                "&signing_name=s3tables&region=eu-west-1&location=s3://b/tables/",
             secrets={**SECRETS, "s3.session_token": "session"}), "crates")
+        trouble(pipeline, "certificate")
+        assert not seen
+        pipeline.call("set_option", "destination.ca.pem", (tmp_path / "authority.crt").read_text())
         trouble(pipeline, "that will do")
         server.shutdown()
 
     signer = SigV4Auth(Credentials(KEY_ID, KEY), "s3tables", "eu-west-1")
-    assert {method for method, *_ in seen} == {"GET", "POST"}
+    created = next(json.loads(body) for method, _, _, body in seen if method == "POST")
+    assert created["location"] == f"s3://b/tables/cdc_destination/{created['name']}"
     for method, path, headers, body in seen:
         names = "content-type;host;x-amz-content-sha256;x-amz-date;x-amz-security-token"
         request = AWSRequest(method, address + path, {name: headers[name]

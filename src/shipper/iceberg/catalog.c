@@ -21,14 +21,19 @@ typedef struct Answer
 static char *root;
 static char *token;
 
+/* The usual port is left out, as AWS expects of what is signed. */
 const char *
 catalog_name(void)
 {
+	const char *scheme = strchr(shipper_setting("scheme"), '+') + 1;
+	const char *address = shipper_setting("address");
+	const char *port = strrchr(address, ':');
 	const char *path = shipper_setting("path");
 
-	return scratch_format("%s://%s%s%s", strchr(shipper_setting("scheme"), '+') + 1,
-						  shipper_setting("address"), path ? "/" : "",
-						  path ? http_escape(path, "/") : "");
+	return scratch_format("%s://%.*s%s%s%s", scheme, (int) (port - address), address,
+						  strcmp(port, strcmp(scheme, "https") == 0 ? ":443" : ":80") == 0 ? ""
+																						   : port,
+						  path ? "/" : "", path ? http_escape(path, "/") : "");
 }
 
 static Answer
