@@ -92,6 +92,10 @@ def test_pg_upgrade_keeps_the_rules_and_reports_the_slot_lost(server, db, broker
     pipeline.call("set_hash_salt", "salt")
     pipeline.call("hash_columns", "crates", "{note}")
     hashed = db.value("SELECT cdc.hash(%s, 'a note'::text)", pipeline.name)
+    if int(db.value("SHOW server_version_num")) >= 170000:
+        # Its pg_upgrade refuses the slot, and advises dropping it.
+        pipeline.call("pause")
+        db.sql("SELECT pg_drop_replication_slot(slot_name) FROM cdc.status")
     with closing(Server()) as new:
         new.upgrade_from(server)
         pipeline.db = Database(new, db.name)

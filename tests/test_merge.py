@@ -224,8 +224,11 @@ def test_update_of_a_row_that_was_never_copied_brings_its_large_value(db, wareho
 def test_merge_predicates_go_by_the_order_of_the_copy(db, warehouse):
     for side in [db, warehouse]:
         side.sql("CREATE TYPE stage AS ENUM ('new', 'done')")
+    # A server without ICU has only the enum to show it.
+    ((collation,),) = warehouse.sql(
+        "SELECT max(collname) FROM pg_collation WHERE collname IN ('C', 'und-x-icu')")
     warehouse.sql(f"""SET ROLE {warehouse.database};
-                      CREATE TABLE jobs (id int, s stage, name text COLLATE "und-x-icu")""")
+                      CREATE TABLE jobs (id int, s stage, name text COLLATE "{collation}")""")
     db.sql("""CREATE TABLE jobs (id int PRIMARY KEY, s stage NOT NULL, name text NOT NULL);
               ALTER TABLE jobs REPLICA IDENTITY FULL;
               INSERT INTO jobs VALUES (1, 'new', 'a'), (2, 'done', 'B')""")
