@@ -1,6 +1,7 @@
 """PostgreSQL and MariaDB as destinations, behind one interface.  Both quote names as SQL does."""
 
 import secrets
+import socket
 import subprocess
 from abc import ABC, abstractmethod
 from pathlib import Path
@@ -10,6 +11,7 @@ import pymysql
 
 from .daemon import Daemon
 from .server import Server
+from .system import wait_until
 
 PASSWORD = "open sesame"
 
@@ -130,8 +132,13 @@ class MariaDB(Warehouse):
     def down(self) -> None:
         self.daemon.down()
 
+    def _has_socket(self) -> bool:
+        with socket.socket(socket.AF_UNIX) as probe:
+            return probe.connect_ex(f"{self.daemon.dir}/socket") == 0
+
     def up(self) -> None:
         self.daemon.up()
+        wait_until("MariaDB has its socket", self._has_socket)
 
     def close(self) -> None:
         self.daemon.close()
