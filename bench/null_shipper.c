@@ -4,7 +4,7 @@
 int
 destination_open(Settings settings, Abilities *abilities)
 {
-	*abilities = (Abilities){FRAME_MAX_LENGTH, false};
+	*abilities = (Abilities){.max_message_bytes = FRAME_MAX_LENGTH};
 	return -1;
 }
 

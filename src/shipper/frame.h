@@ -18,7 +18,7 @@
 
 /* A worker's shipper gets a file of this size to map; see worker/ring.c. */
 #define RING_DESCRIPTOR 3
-#define RING_BYTES (16 * 1024 * 1024)
+#define RING_BYTES (64 * 1024 * 1024)
 
 /*
  * For a shipper's pid, within the data directory. Whoever started it removes that afterwards, and
@@ -90,6 +90,10 @@ typedef struct Abilities
 
 	/* A batch then counts only once one that commits is stored, with its checkpoint. */
 	uint64_t has_transactions;
+
+	/* It takes the next flush while it writes one, and acknowledges neither before both are done.
+	 */
+	uint64_t overlaps_flushes;
 } Abilities;
 
 /* Counted from the end of the FrameHeader. */

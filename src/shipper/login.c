@@ -60,17 +60,21 @@ login_tls(void)
 const char *
 login_file(const char *setting)
 {
+	static Text made; /* pairs */
+	const char *path = frame_find_pair(made.data, made.length, setting);
 	const char *contents = shipper_setting(setting);
 	int file;
 
-	if (contents == NULL)
-		return NULL;
+	if (contents == NULL || path != NULL)
+		return path ? scratch_format("%s", path) : NULL;
 	file = memfd_create(setting, 0);
 	if (file < 0 || fchmod(file, S_IRUSR) != 0 ||
 		write(file, contents, strlen(contents)) != (ssize_t) strlen(contents))
 		shipper_fail((Failure){0},
 					 shipper_format("the shipper could not keep %s in memory: %m", setting));
-	return scratch_format("/proc/self/fd/%d", file);
+	path = scratch_format("/proc/self/fd/%d", file);
+	text_add(&made, "%s%c%s%c", setting, '\0', path, '\0');
+	return path;
 }
 
 /* By default, the system's. */

@@ -32,7 +32,7 @@ typedef struct Reply
 	char payload[REPLY_BYTES];
 } Reply;
 
-void (*shipper_on_failure)(const char *message);
+_Thread_local void (*shipper_on_failure)(const char *message);
 
 static Settings settings;
 static Batch *oldest_batch;
@@ -120,7 +120,8 @@ shipper_fail(Failure failure, const char *message)
 
 	if (shipper_on_failure)
 		shipper_on_failure(message);
-	acknowledge();
+	if (gettid() == getpid())
+		acknowledge();
 	reply_add_pair(&reply, "message", message);
 	reply_add_pair(&reply, "hint", failure.hint);
 	if (failure.event)

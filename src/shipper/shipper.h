@@ -1,6 +1,6 @@
 /*
  * Between the main loop that every shipper shares and the destination that it is linked with.
- * All of it is called on the main thread, but see busy.c.
+ * All of it is called on the main thread, but any can format a text or fail; see also busy.c.
  */
 #ifndef CDC_SHIPPER_H
 #define CDC_SHIPPER_H
@@ -87,7 +87,7 @@ extern const char *shipper_setting(const char *name);
 extern void shipper_fail(Failure failure, const char *message) __attribute__((noreturn));
 
 /* If it is set, shipper_fail() first calls this, which need not return. */
-extern void (*shipper_on_failure)(const char *message);
+extern _Thread_local void (*shipper_on_failure)(const char *message);
 
 /* A row of cdc.check(). It has a fix if, and only if, something is wrong. */
 extern void shipper_report(const char *item, const char *detail, const char *fix);

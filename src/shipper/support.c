@@ -12,8 +12,8 @@
 const char *
 shipper_format(const char *format, ...)
 {
-	static char buffers[TEXT_BUFFERS][TEXT_BYTES];
-	static unsigned calls;
+	static _Thread_local char buffers[TEXT_BUFFERS][TEXT_BYTES];
+	static _Thread_local unsigned calls;
 	char *text = buffers[calls++ % TEXT_BUFFERS];
 	va_list arguments;
 

@@ -8,7 +8,7 @@
 #include "shipper/text.h"
 
 /* The pointers to free. */
-static Text scratch;
+static _Thread_local Text scratch;
 
 char *
 text_reserve(Text *text, size_t more)
@@ -145,6 +145,8 @@ void
 scratch_reset(void)
 {
 	scratch_release(0);
+	free(scratch.data);
+	scratch = (Text){0};
 }
 
 char *

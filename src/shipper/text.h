@@ -28,7 +28,7 @@ extern void text_quote(Text *text, char quote, const char *bytes, size_t size);
 extern void text_escape(Text *text, const char *bytes, size_t size, const char *plain);
 extern void text_hex(Text *text, const void *bytes, size_t size);
 
-/* What these return is good until scratch_reset(). The first takes the text over. */
+/* What these return is good until the thread's scratch_reset(). The first takes the text over. */
 extern const char *scratch_text(Text *text);
 extern const char *scratch_format(const char *format, ...) __attribute__((format(printf, 1, 2)));
 extern void *scratch_alloc(size_t size);

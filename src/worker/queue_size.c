@@ -12,22 +12,26 @@
 #include "worker/queue_size.h"
 
 #define BYTES_PER_TABLE (256 * 1024)
-#define FEWEST_TABLES 64
+#define USUAL_BYTES (16 * 1024 * 1024)
 #define MOST_TABLES 1024
 
+/* Room for the later of two flushes that are being written, and for the two after them. */
+#define BYTES_FOR_OVERLAP (64 * 1024 * 1024)
+
 static int chosen; /* or zero */
+static int least;
 static List *tables = NIL;
 
 static void
 apply(void)
 {
-	outbox_set_limit(chosen > 0 ? chosen
-								: Max(list_length(tables), FEWEST_TABLES) * BYTES_PER_TABLE);
+	outbox_set_limit(chosen > 0 ? chosen : Max(list_length(tables) * BYTES_PER_TABLE, least));
 }
 
 void
-queue_size_configure(const Options *options)
+queue_size_configure(const Options *options, const Abilities *abilities)
 {
+	least = abilities->overlaps_flushes ? BYTES_FOR_OVERLAP : USUAL_BYTES;
 	chosen = options->queue_size;
 	apply();
 }

@@ -109,7 +109,7 @@ take_configuration(const Configuration *configuration)
 		memcmp(hello->data, shipper_hello->data, hello->len) != 0)
 		restart();
 	options = configuration->options;
-	queue_size_configure(options);
+	queue_size_configure(options, &shipper->abilities);
 	jobs_take(configuration->backfills);
 	limits_configure(options);
 	flushes_configure(options);

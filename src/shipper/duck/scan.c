@@ -49,16 +49,13 @@ add_column(duckdb_bind_info info, const char *name, DuckType type)
 static void
 bind(duckdb_bind_info info)
 {
-	const int64_t *counts = offered->counts;
-
 	for (int i = 0; i < description->ncolumns; i++)
 		add_column(info, shipper_format("c%d", i), duck_type(description->columns[i].type));
 	for (int i = 0; i < description->ncolumns; i++)
 		add_column(info, shipper_format("l%d", i), duck_type("boolean"));
 	add_column(info, "kind", duck_type("int"));
 	add_column(info, "ordinal", duck_type("long"));
-	duckdb_bind_set_cardinality(info, counts[ROW_NEW] + counts[ROW_CHANGED] + counts[ROW_DELETED],
-								true);
+	duckdb_bind_set_cardinality(info, row_list_length(offered), true);
 }
 
 static void

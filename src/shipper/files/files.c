@@ -79,7 +79,7 @@ begin_work(void)
 int
 destination_open(Settings settings, Abilities *abilities)
 {
-	*abilities = (Abilities){FRAME_MAX_LENGTH, true};
+	*abilities = (Abilities){.max_message_bytes = FRAME_MAX_LENGTH, .has_transactions = true};
 	return -1;
 }
 

@@ -314,7 +314,7 @@ finish_journal(const json_t *state)
 int
 destination_open(Settings settings, Abilities *abilities)
 {
-	*abilities = (Abilities){FRAME_MAX_LENGTH, true};
+	*abilities = (Abilities){.max_message_bytes = FRAME_MAX_LENGTH, .has_transactions = true};
 	return -1;
 }
 

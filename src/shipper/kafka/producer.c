@@ -191,8 +191,9 @@ destination_open(Settings settings, Abilities *abilities)
 	int descriptor = client_open(settings);
 
 	batch_size = strtoul(shipper_setting("kafka.batch.size"), NULL, 10);
-	*abilities = (Abilities){strtoul(shipper_setting("kafka.message.max.bytes"), NULL, 10),
-							 shipper_setting("exactly_once") != NULL};
+	*abilities = (Abilities){.max_message_bytes =
+								 strtoul(shipper_setting("kafka.message.max.bytes"), NULL, 10),
+							 .has_transactions = shipper_setting("exactly_once") != NULL};
 	return descriptor;
 }
 

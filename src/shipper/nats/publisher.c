@@ -216,6 +216,6 @@ destination_open(Settings settings, Abilities *abilities)
 				.hint =
 					"Reset the option delivery. A stream drops repeats by itself, within its duplicate window."},
 			"NATS has no transactions for exactly-once delivery");
-	*abilities = (Abilities){FRAME_MAX_LENGTH, false};
+	*abilities = (Abilities){.max_message_bytes = FRAME_MAX_LENGTH};
 	return client_open(on_error);
 }

@@ -70,16 +70,16 @@ db_load(Load *load, bool may_conflict)
 			(load->is_binary ? put_binary_row : put_text_row)(&data, load);
 		if (!more && load->is_binary)
 			text_put(&data, &(int16_t){-1}, sizeof(int16_t));
-		more &= PQputCopyData(session, data.data, (int) data.length) == 1;
+		more &= PQputCopyData(session(), data.data, (int) data.length) == 1;
 	}
 	free(data.data);
-	PQputCopyEnd(session, NULL);
+	PQputCopyEnd(session(), NULL);
 
-	result = PQgetResult(session);
+	result = PQgetResult(session());
 	sqlstate = PQresultErrorField(result, PG_DIAG_SQLSTATE);
 	conflicts = may_conflict && sqlstate && strcmp(sqlstate, UNIQUE_VIOLATION) == 0;
 	PQclear(conflicts ? result : require(result));
-	while ((result = PQgetResult(session)) != NULL)
+	while ((result = PQgetResult(session())) != NULL)
 		PQclear(require(result));
 	return !conflicts;
 }

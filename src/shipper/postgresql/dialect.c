@@ -1,7 +1,6 @@
 /* PostgreSQL as a destination, through libpq. */
 #include <stdlib.h>
 
-#include "shipper/login.h"
 #include "shipper/postgresql/postgresql.h"
 
 #define RELATION                                                                                   \
@@ -39,23 +38,18 @@ const Dialect dialect = {
 		" (SELECT k.conname FROM pg_constraint k WHERE k.conrelid = c.oid AND k.contype = 'p' AND a.attnum = ANY (k.conkey))"
 		" FROM " RELATION " JOIN pg_attribute a ON a.attrelid = c.oid"
 		" WHERE a.attnum > 0 AND NOT a.attisdropped ORDER BY a.attnum",
+	.use_spare = session_use_spare,
+	.close_spare = session_close_spare,
+	.find_indifferent =
+		"SELECT FROM " RELATION
+		" WHERE c.relkind = 'r' AND NOT (c.relhastriggers OR c.relhasrules OR c.relhassubclass OR c.relrowsecurity)"
+		" AND NOT EXISTS (SELECT FROM pg_index WHERE indrelid = c.oid AND (indisunique OR indisexclusion) AND NOT indisprimary)"
+		" AND NOT EXISTS (SELECT FROM pg_attribute a LEFT JOIN pg_collation l ON l.oid = a.attcollation"
+		"  WHERE a.attrelid = c.oid AND (a.atthasdef OR a.attidentity <> '' OR a.attname IN (%s)"
+		"  AND NOT (coalesce(l.collisdeterministic, true) AND (a.atttypid = ANY ("
+		"  '{bool,int2,int4,int8,oid,uuid,bytea,text,varchar,date,time,timestamp,timestamptz}'::regtype[])))))",
 	.equal_keys_can_differ = true,
 };
-
-/*
- * Values are read as the worker wrote them, a commit is on disk when it returns, and a merge
- * goes by the index.
- */
-static const char session_settings[] =
-	"SET search_path = pg_catalog, pg_temp; SET standard_conforming_strings = on; SET array_nulls = on;"
-	"SET DateStyle = 'ISO, MDY'; SET IntervalStyle = postgres; SET TimeZone = UTC; SET lc_monetary = 'C';"
-	"SET xmloption = content; SET extra_float_digits = 3; SET bytea_output = hex; SET row_security = off;"
-	"SET default_transaction_isolation = 'read committed'; SET client_min_messages = error;"
-	"SET statement_timeout = 0; SET idle_in_transaction_session_timeout = '1min';"
-	"SET jit = off; SET random_page_cost = 1.1; SET temp_buffers = '64MB';"
-	"SELECT set_config('synchronous_commit', 'local', false) WHERE current_setting('synchronous_commit') = 'off'";
-
-PGconn *session;
 
 PGresult *
 require(PGresult *result)
@@ -67,14 +61,14 @@ require(PGresult *result)
 	if (status == PGRES_FATAL_ERROR || status == PGRES_BAD_RESPONSE)
 		db_fail(sqlstate ? sqlstate : "", sqlstate
 											  ? PQresultErrorField(result, PG_DIAG_MESSAGE_PRIMARY)
-											  : PQerrorMessage(session));
+											  : PQerrorMessage(session()));
 	return result;
 }
 
 int64_t
 db_execute(const char *statement)
 {
-	PGresult *result = require(PQexec(session, statement));
+	PGresult *result = require(PQexec(session(), statement));
 	int64_t rows = strtoll(PQcmdTuples(result), NULL, 10);
 
 	PQclear(result);
@@ -84,7 +78,7 @@ db_execute(const char *statement)
 Rows
 db_query(const char *query)
 {
-	PGresult *result = require(PQexec(session, query));
+	PGresult *result = require(PQexec(session(), query));
 	Rows rows = {PQntuples(result), PQnfields(result), NULL};
 
 	rows.cells = scratch_alloc((size_t) rows.count * rows.width * sizeof(char *));
@@ -94,74 +88,6 @@ db_query(const char *query)
 				scratch_format("%s", PQgetvalue(result, i / rows.width, i % rows.width));
 	PQclear(result);
 	return rows;
-}
-
-static void
-open_session(void)
-{
-	static const char *const modes[] = {
-		[TLS_OFF] = "disable", [TLS_UNVERIFIED] = "require", [TLS_VERIFIED] = "verify-full"};
-	const char *cursor = shipper_setting("address");
-	Tls tls = login_tls();
-	Text hosts = {0};
-	Text ports = {0};
-	Host host;
-
-	while (login_next_host(&cursor, &host))
-	{
-		text_add(&hosts, "%s%s", ports.length > 0 ? "," : "", host.name);
-		text_list(&ports, ",", "%d", host.port);
-	}
-	session = PQconnectdbParams(
-		(const char *[]){"host", "port", "dbname", "user", "password", "sslmode", "sslrootcert",
-						 "sslcert", "sslkey", "gssencmode", "connect_timeout", "keepalives_idle",
-						 "target_session_attrs", "client_encoding", "application_name", NULL},
-		(const char *[]){scratch_text(&hosts), scratch_text(&ports), shipper_setting("path"),
-						 shipper_setting("user"), shipper_setting("destination.password"),
-						 modes[tls], tls == TLS_VERIFIED ? login_authorities() : NULL,
-						 login_file("destination.certificate.pem"),
-						 login_file("destination.key.pem"), "disable",
-						 scratch_format("%d", CONNECT_SECONDS), "60", "read-write", "UTF8",
-						 scratch_format("cdc_decoder %s", shipper_setting("pipeline")), NULL},
-		false);
-}
-
-static void
-ignore_notice(void *unused, const char *message)
-{
-}
-
-int
-db_connect(void)
-{
-	const char *reason;
-
-	open_session();
-	reason = PQerrorMessage(session);
-	if (PQstatus(session) != CONNECTION_OK)
-		shipper_fail((Failure){.hint = LOGIN_HINT},
-					 shipper_format("cannot connect to PostgreSQL: %.*s",
-									(int) strcspn(reason, "\n"), reason));
-
-	/* As with postgres_fdw: it may have let the server in for who it is, or where it is. */
-	if (!PQconnectionUsedPassword(session) && !shipper_setting("set_by_superuser"))
-		shipper_fail(
-			(Failure){
-				.lasting = true,
-				.hint =
-					"Have it ask this user for a password, or let a superuser set the destination."},
-			"the destination asked for no password");
-	PQsetNoticeProcessor(session, ignore_notice, NULL);
-	db_execute(session_settings);
-	return PQsocket(session);
-}
-
-const char *
-db_describe_login(void)
-{
-	return scratch_format("%s TLS, as %s; its version is %s",
-						  PQsslInUse(session) ? "over" : "without", PQuser(session),
-						  PQparameterStatus(session, "server_version"));
 }
 
 bool

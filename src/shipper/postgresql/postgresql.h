@@ -6,7 +6,10 @@
 
 #include "shipper/table/dialect.h"
 
-extern PGconn *session;
+/* The one that this thread uses. */
+extern PGconn *session(void);
+extern void session_use_spare(bool use);
+extern void session_close_spare(void);
 
 /* Returns the result, unless it is an error. */
 extern PGresult *require(PGresult *result);

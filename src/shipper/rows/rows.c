@@ -1,4 +1,6 @@
 /* The rows in a worker's messages, and a list that keeps them until their flush ends. */
+#include <stdlib.h>
+
 #include "shipper/rows/rows.h"
 
 const char *
@@ -56,6 +58,21 @@ row_list_add(RowList *list, const Description *description, const Row *row)
 					memset(shipper_alloc(description->ncolumns), 0, description->ncolumns);
 			list->lacks[i] = true;
 		}
+}
+
+int64_t
+row_list_length(const RowList *list)
+{
+	return list->counts[ROW_NEW] + list->counts[ROW_CHANGED] + list->counts[ROW_DELETED];
+}
+
+/* It is then empty. */
+void
+row_list_free(RowList *list)
+{
+	free(list->bytes.data);
+	free(list->lacks);
+	*list = (RowList){0};
 }
 
 bool

@@ -36,6 +36,8 @@ extern Row row_of(const Batch *batch, const Message *message, const Description 
 extern const char *row_read(const char *row, const char *end, int count, Value *values);
 
 extern void row_list_add(RowList *list, const Description *description, const Row *row);
+extern int64_t row_list_length(const RowList *list);
+extern void row_list_free(RowList *list);
 extern bool row_list_next(const RowList *list, const Description *description, size_t *offset,
 						  RowKind *kind, Value *values);
 

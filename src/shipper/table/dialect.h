@@ -48,6 +48,16 @@ typedef struct Dialect
 	 */
 	const char *list_columns;
 
+	/*
+	 * For overlap.c, or NULL. The first turns this thread to a second session or back, and opens
+	 * that if need be. The query also takes the key's column names, as a list of literals. It gives
+	 * a row if such keys are equal only when their bytes are, and writing a row has no effect
+	 * beyond that row.
+	 */
+	void (*use_spare)(bool use);
+	void (*close_spare)(void);
+	const char *find_indifferent;
+
 	bool equal_keys_can_differ;
 	bool keys_have_sizes; /* a string needs another type within a key */
 	bool columns_ignore_case;

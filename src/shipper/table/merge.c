@@ -149,6 +149,7 @@ static bool
 insert_new(const Part *part)
 {
 	Target *target = part->target;
+	bool loaded;
 
 	if (part->rows.counts[ROW_NEW] == 0)
 		return true;
@@ -160,13 +161,14 @@ insert_new(const Part *part)
 		return false;
 	}
 	db_execute("SAVEPOINT new_rows");
-	if (!part_load(part, 1U << ROW_NEW, NULL, true))
+	loaded = part_load(part, 1U << ROW_NEW, NULL, true);
+	if (!loaded)
 	{
 		db_execute("ROLLBACK TO SAVEPOINT new_rows");
 		target->conflicts = FLUSHES_AFTER_CONFLICT;
 	}
 	db_execute("RELEASE SAVEPOINT new_rows");
-	return target->conflicts == 0;
+	return loaded;
 }
 
 static void

@@ -7,9 +7,9 @@
 
 #include "shipper/table/table.h"
 
-Part *parts;
+Flush arriving;
 
-static Part **last_link = &parts;
+static Part **last_link = &arriving.parts;
 
 static int
 compare_tables(const void *a, const void *b)
@@ -149,25 +149,37 @@ parts_take(const Batch *batch)
 		if (description)
 			take_message(batch, message, description);
 		else
-			state_add_dead_letter(batch_event(batch, message),
+			state_add_dead_letter(&arriving, batch_event(batch, message),
 								  scratch_format("%.*s", (int) message->value.body.length,
 												 batch->data + message->value.body.offset));
 	}
 }
 
-void
-parts_clear(void)
+Flush
+parts_detach(void)
 {
-	while (parts)
-	{
-		Part *part = parts;
+	Flush flush = arriving;
 
-		parts = part->next;
+	for (Part *part = flush.parts; part; part = part->next)
 		part->target->last_part = NULL;
-		free(part->rows.bytes.data);
-		free(part->rows.lacks);
+	arriving = (Flush){0};
+	last_link = &arriving.parts;
+	return flush;
+}
+
+void
+parts_free(Flush *flush)
+{
+	while (flush->parts)
+	{
+		Part *part = flush->parts;
+
+		flush->parts = part->next;
+		row_list_free(&part->rows);
 		free(part->staged);
 		free(part);
 	}
-	last_link = &parts;
+	free(flush->dead_letters.data);
+	free(flush->checkpoint);
+	*flush = (Flush){0};
 }

@@ -3,8 +3,8 @@
 
 #include "shipper/table/table.h"
 
-static char doing[512] = "use the destination";
-static const char *way_out;
+static _Thread_local char doing[512] = "use the destination";
+static _Thread_local const char *way_out;
 
 const char *
 sql_table(const char *schema, const char *name)

@@ -132,7 +132,7 @@ part_suits_target(const Part *part)
 const char *
 stage_create(const Part *part, bool indexed)
 {
-	static unsigned long long count;
+	static _Atomic unsigned long long count;
 	const Description *description = part->description;
 	const char *name = scratch_format("cdc_staged_%llu", ++count);
 	Text columns = {0};

@@ -26,9 +26,6 @@ static const struct
 
 static long long epoch;
 
-/* The statements that store them. */
-static Text dead_letters;
-
 /* CREATE ... IF NOT EXISTS would ask for the privilege in any case. */
 void
 state_ensure_schema(const char *schema)
@@ -71,7 +68,7 @@ state_take_over(void)
 	return rows_get(stored, 0, 1);
 }
 
-/* The first statement of a transaction. With NULL, the checkpoint stays as it is. */
+/* Each transaction needs it. With NULL, the checkpoint stays as it is. */
 void
 state_fence(const char *checkpoint)
 {
@@ -82,24 +79,34 @@ state_fence(const char *checkpoint)
 		shipper_fail((Failure){0}, TAKEN_OVER);
 }
 
+bool
+state_is_at(const char *checkpoint)
+{
+	return sql_query("SELECT 1 FROM %s WHERE pipeline = %s AND checkpoint = %s",
+					 sql_own("checkpoints"), LITERAL(shipper_setting("identity")),
+					 LITERAL(checkpoint))
+			   .count > 0;
+}
+
 void
-state_add_dead_letter(const char *event, const char *letter)
+state_add_dead_letter(Flush *flush, const char *event, const char *letter)
 {
 	const char *table = sql_own("dead_letters");
 	const char *pipeline = LITERAL(shipper_setting("pipeline"));
 
-	text_add(&dead_letters, "DELETE FROM %s WHERE pipeline = %s AND id = %s%c", table, pipeline,
-			 LITERAL(event), '\0');
-	text_add(&dead_letters, "INSERT INTO %s (pipeline, id, letter) VALUES (%s, %s, %s)%c", table,
-			 pipeline, LITERAL(event), LITERAL(letter), '\0');
+	text_add(&flush->dead_letters, "DELETE FROM %s WHERE pipeline = %s AND id = %s%c", table,
+			 pipeline, LITERAL(event), '\0');
+	text_add(&flush->dead_letters, "INSERT INTO %s (pipeline, id, letter) VALUES (%s, %s, %s)%c",
+			 table, pipeline, LITERAL(event), LITERAL(letter), '\0');
 }
 
 void
-state_store_dead_letters(bool keep)
+state_store_dead_letters(const Flush *flush)
 {
-	for (size_t at = 0; keep && at < dead_letters.length; at += strlen(dead_letters.data + at) + 1)
-		db_execute(dead_letters.data + at);
-	dead_letters.length = 0;
+	const char *statements = flush->dead_letters.data;
+
+	for (size_t at = 0; at < flush->dead_letters.length; at += strlen(statements + at) + 1)
+		db_execute(statements + at);
 }
 
 /* The condition for a table's rows in "tables" and "columns". */

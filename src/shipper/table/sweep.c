@@ -26,8 +26,8 @@ set_sweep(Target *target, const char *sweep)
 	target->sweep = text_copy(sweep);
 }
 
-static bool
-is_open(const Target *target)
+bool
+sweep_is_open(const Target *target)
 {
 	return target->sweep && strcmp(target->sweep, SETTLED) != 0;
 }
@@ -35,7 +35,7 @@ is_open(const Target *target)
 void
 sweep_forget(Target *target)
 {
-	if (!is_open(target))
+	if (!sweep_is_open(target))
 		return;
 	sql_run("DELETE FROM %s WHERE target = %lld", sql_own("unseen"), number_of(target));
 	set_sweep(target, SETTLED);
@@ -136,7 +136,7 @@ sweep_spare(const Part *part, const char *staged)
 	const char *print;
 	const char *key;
 
-	if (!is_open(target))
+	if (!sweep_is_open(target))
 		return;
 	key = digest(target, part->description, true, &print);
 	if (strcmp(strchrnul(target->sweep, ' '), print) != 0)
@@ -159,7 +159,7 @@ sweep_end(const Part *marker)
 		const char *print;
 		const char *key;
 
-		if (!target->exists || !is_open(target))
+		if (!target->exists || !sweep_is_open(target))
 			continue;
 		flag = deleted_flag(target, description);
 		key = digest(target, description, false, &print);

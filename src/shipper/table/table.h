@@ -36,7 +36,7 @@ typedef struct Target
 	bool incomplete;
 
 	bool told_incomplete;
-	int conflicts; /* so many more times, new rows are merged like any others */
+	_Atomic int conflicts; /* so many more times, new rows are merged like any others */
 	struct Part *last_part;
 } Target;
 
@@ -68,11 +68,21 @@ typedef struct Part
 	struct Part *previous; /* of that target, unless something came between */
 	uint32_t round;
 	RowList rows;
+	bool is_early; /* see overlap.c */
 
 	/* Once they are in a temporary table, in place of the above. */
 	char *staged;
 	unsigned staged_version;
 } Part;
+
+/* What one transaction does. */
+typedef struct Flush
+{
+	Part *parts;
+	Text dead_letters; /* the statements that store them */
+	char *checkpoint;
+	Batch *batch; /* the one that ends it, which is pending until then */
+} Flush;
 
 /* sql.c */
 
@@ -88,11 +98,38 @@ extern void sql_refuse(const char *reason, const char *hint) __attribute__((nore
 
 /* parts.c */
 
-extern Part *parts;
+/* The one that is arriving. */
+extern Flush arriving;
 
 extern Target *target_find(Table *table, const char *name);
 extern void parts_take(const Batch *batch);
-extern void parts_clear(void);
+/* Returns what has arrived, and begins anew. */
+extern Flush parts_detach(void);
+extern void parts_free(Flush *flush);
+
+/* flush.c */
+
+extern void flush_stage(const Flush *flush, bool is_last);
+extern void flush_apply(const Part *part);
+extern void flush_write(const Flush *flush, bool has_begun);
+extern void flush_finish(Flush *flush);
+
+/* overlap.c and shared_keys.c */
+
+extern bool overlap_lead(Flush flush);
+extern bool overlap_follow(Flush *flush);
+extern void overlap_await(int or_descriptor);
+extern bool overlap_is_under_way(void);
+
+typedef struct KeySet
+{
+	uint64_t *prints; /* zero for a free place */
+	size_t size;
+} KeySet;
+
+/* The caller frees its prints. */
+extern KeySet keys_of(const Flush *flush);
+extern void keys_split_off(Part *part, KeySet keys);
 
 /* state.c: the shipper's own tables */
 
@@ -100,8 +137,9 @@ extern void state_create(void);
 extern void state_ensure_schema(const char *schema);
 extern const char *state_take_over(void);
 extern void state_fence(const char *checkpoint);
-extern void state_add_dead_letter(const char *event, const char *letter);
-extern void state_store_dead_letters(bool keep);
+extern bool state_is_at(const char *checkpoint);
+extern void state_add_dead_letter(Flush *flush, const char *event, const char *letter);
+extern void state_store_dead_letters(const Flush *flush);
 extern const char *state_of(const Target *target);
 extern void state_update(const Target *target, const char *assignments);
 
@@ -110,6 +148,7 @@ extern void state_update(const Target *target, const char *assignments);
 #define REBUILD_HINT                                                                               \
 	"Change the destination's table to suit, or rename or drop it so that it is made anew and backfilled; then call cdc.resume()."
 
+extern bool table_is_ready(const Part *part);
 extern void table_prepare(const Part *part);
 extern void table_settle(Table *table);
 extern void columns_read(Target *target);
@@ -147,6 +186,7 @@ extern void merge_truncate(const Part *part);
 
 /* sweep.c */
 
+extern bool sweep_is_open(const Target *target);
 extern void sweep_begin(const Part *marker);
 extern void sweep_spare(const Part *part, const char *staged);
 extern void sweep_forget(Target *target);

@@ -189,6 +189,21 @@ evolve_all(Table *table, const Description *description)
 			columns_evolve(target, description, drop_view);
 }
 
+static bool
+is_shaped_for(const Table *table, const Description *description)
+{
+	return table->shaped_for == description &&
+		   (table->next_drop == 0 || time(NULL) < table->next_drop);
+}
+
+/* Is it known, without a query, that table_prepare() has nothing to do? */
+bool
+table_is_ready(const Part *part)
+{
+	return is_shaped_for(part->description->copy, part->description) &&
+		   part->description->splits < 0 && part->target->exists;
+}
+
 /* Leaves the part's table fit for its rows, and for those of all parts before it. */
 void
 table_prepare(const Part *part)
@@ -198,8 +213,7 @@ table_prepare(const Part *part)
 	bool is_current;
 
 	sql_doing(scratch_format("prepare table %s", description->name), REBUILD_HINT);
-	is_current = table->shaped_for == description &&
-				 (table->next_drop == 0 || time(NULL) < table->next_drop) &&
+	is_current = is_shaped_for(table, description) &&
 				 (description->splits < 0 || table->view_was_seen || !view_is_broken(table));
 	table->view_was_seen = true;
 	if (is_current && part->target->exists)
