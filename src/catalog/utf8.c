@@ -16,6 +16,8 @@
 
 #define CHUNK_BYTES 8192
 
+bool utf8_is_the_servers = false;
+
 static Oid
 conversion_function(void)
 {
@@ -60,17 +62,14 @@ is_ascii(const char *text, const char *end)
 	return text == end;
 }
 
-/*
- * Returns the text itself or a palloc'd copy, and updates the length. Needs a transaction, unless
- * the text is ASCII.
- */
 const char *
-utf8_from_server(const char *text, int *length)
+utf8_convert(const char *text, int *length)
 {
 	const char *end = text + *length;
 	StringInfoData out;
 
-	if (GetDatabaseEncoding() == PG_UTF8 || is_ascii(text, end))
+	utf8_is_the_servers = GetDatabaseEncoding() == PG_UTF8;
+	if (utf8_is_the_servers || is_ascii(text, end))
 		return text;
 
 	initStringInfo(&out);

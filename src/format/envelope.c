@@ -86,26 +86,25 @@ list_columns(const Struct *layout, const Bitmapset *columns)
 	return names->data;
 }
 
-static MessagePart
-write_key(Envelope *envelope, const Row *row, Sink *sink)
+/* The parts are filled in where they lie: a copy would have to wait for these stores. */
+static void
+write_key(Envelope *envelope, const Row *row, Sink *sink, MessagePart *key)
 {
 	int start = sink->buffer.len;
-	MessagePart key;
 
 	struct_put_values(&sink->buffer, envelope->key, row, &envelope->key_forms);
-	key = sink_finish_part(sink, start, envelope->schemas);
+	sink_finish_part(sink, start, envelope->schemas, key);
 	if (!envelope->schemas)
-		return key;
+		return;
 
 	if (envelope->key_forms.unusual)
 	{
 		start = sink->buffer.len;
 		put_key_prefix(&sink->buffer, envelope, &envelope->key_forms);
-		key.prefix = sink_span_from(sink, start);
+		key->prefix = sink_span_from(sink, start);
 	}
 	else
-		key.prefix = sink_place(sink, &envelope->key_prefix);
-	return key;
+		key->prefix = sink_place(sink, &envelope->key_prefix);
 }
 
 /* Returns the forms that the values took, or NULL if there is no row. */
@@ -121,17 +120,17 @@ put_image(StringInfo out, const Envelope *envelope, const Row *row, Forms *forms
 	return forms;
 }
 
-static MessagePart
-write_value(Envelope *envelope, const Change *change, Source *source, Sink *sink)
+static void
+write_value(Envelope *envelope, const Change *change, Source *source, Sink *sink,
+			MessagePart *value)
 {
 	StringInfo out = &sink->buffer;
 	int start = out->len;
 	const Forms *before = NULL;
 	const Forms *after;
-	MessagePart value;
 
 	if (envelope->flat && change->after == NULL && envelope->tombstones)
-		return (MessagePart){.present = false};
+		return;
 	if (envelope->flat)
 		after = put_image(out, envelope, change->after, &envelope->after_forms);
 	else
@@ -148,21 +147,20 @@ write_value(Envelope *envelope, const Change *change, Source *source, Sink *sink
 		source_put_clock(out, source);
 		put_char(out, '}');
 	}
-	value = sink_finish_part(sink, start, envelope->schemas);
+	sink_finish_part(sink, start, envelope->schemas, value);
 	if (!envelope->schemas)
-		return value;
+		return;
 
 	if ((before && before->unusual) || (after && after->unusual))
 	{
 		start = out->len;
 		put_value_prefix(out, envelope, before, after, false);
-		value.prefix = sink_span_from(sink, start);
+		value->prefix = sink_span_from(sink, start);
 	}
 	else if (envelope->flat ? after == NULL : before && change->before->identity_only)
-		value.prefix = sink_place(sink, &envelope->delete_prefix);
+		sink_place_prefix(sink, &envelope->delete_prefix, value);
 	else
-		value.prefix = sink_place(sink, &envelope->value_prefix);
-	return value;
+		sink_place_prefix(sink, &envelope->value_prefix, value);
 }
 
 /* Follows write_value(), whose forms it reads. */
@@ -233,8 +231,8 @@ emit(Writer *writer, const Change *change, Source *source, Sink *sink)
 			sink_write(sink, envelope->schemas ? TRUNCATE_KEY_WITH_SCHEMA : TRUNCATE_KEY);
 	}
 	else if (envelope->key && keyed)
-		message.key = write_key(envelope, keyed, sink);
-	message.value = write_value(envelope, change, source, sink);
+		write_key(envelope, keyed, sink, &message.key);
+	write_value(envelope, change, source, sink, &message.value);
 	message.headers = write_headers(envelope, change, change->part, source, sink);
 	sink_emit(sink, &message);
 

@@ -16,15 +16,51 @@
 #define LONGEST_ESCAPE 12
 
 typedef uint8 Block __attribute__((vector_size(16)));
+typedef uint64 Halves __attribute__((vector_size(16)));
+
+#define SPACES UINT64CONST(0x2020202020202020)
 
 /* Works on a byte and on a Block alike. 0xF0 and above begin a four-byte character. */
 #define NEEDS_ESCAPE(c) (((c) < 0x20) | ((c) == '"') | ((c) == '\\') | ((c) >= 0xF0))
+
+/* clang-format off */
+#define TEN_PAIRS(a) {a, '0'}, {a, '1'}, {a, '2'}, {a, '3'}, {a, '4'}, {a, '5'}, {a, '6'}, {a, '7'}, {a, '8'}, {a, '9'}
+const char digit_pairs[100][2] = {
+	TEN_PAIRS('0'), TEN_PAIRS('1'), TEN_PAIRS('2'), TEN_PAIRS('3'), TEN_PAIRS('4'),
+	TEN_PAIRS('5'), TEN_PAIRS('6'), TEN_PAIRS('7'), TEN_PAIRS('8'), TEN_PAIRS('9')};
+/* clang-format on */
 
 /* In the order of memory. */
 static inline int
 first_set_byte(uint64 bytes)
 {
 	return __builtin_clzll(pg_hton64(bytes)) / BITS_PER_BYTE;
+}
+
+/* Returns how many of its bytes come before the first that needs an escape. */
+static inline int
+count_plain(Block block)
+{
+	Block found = (Block) NEEDS_ESCAPE(block);
+	uint64 halves[2];
+
+	memcpy(halves, &found, sizeof(halves));
+	return likely((halves[0] | halves[1]) == 0) ? (int) sizeof(Block)
+		   : halves[0]							? first_set_byte(halves[0])
+												: 8 + first_set_byte(halves[1]);
+}
+
+/* Copies two pieces of this size, from both ends. Returns whether neither needs an escape. */
+static inline bool
+copy_ends(char *to, const uint8 *from, int length, int size)
+{
+	uint64 ends[2] = {SPACES, SPACES};
+
+	memcpy(&ends[0], from, size);
+	memcpy(&ends[1], from + length - size, size);
+	memcpy(to, &ends[0], size);
+	memcpy(to + length - size, &ends[1], size);
+	return count_plain((Block) (Halves){ends[0], ends[1]}) == sizeof(Block);
 }
 
 /*
@@ -36,19 +72,27 @@ copy_plain(char *to, const uint8 *from, int length)
 {
 	int done = 0;
 
-	for (; length - done >= (int) sizeof(Block); done += sizeof(Block))
+	for (; length - done > (int) sizeof(Block); done += sizeof(Block))
 	{
 		Block block;
-		Block found;
-		uint64 halves[2];
+		int plain;
 
 		memcpy(&block, from + done, sizeof(block));
-		found = (Block) NEEDS_ESCAPE(block);
-		memcpy(halves, &found, sizeof(halves));
 		memcpy(to + done, &block, sizeof(block));
-		if (halves[0] | halves[1])
-			return done + (halves[0] ? first_set_byte(halves[0]) : 8 + first_set_byte(halves[1]));
+		if ((plain = count_plain(block)) < (int) sizeof(Block))
+			return done + plain;
 	}
+
+	/* Most texts are short, and a loop over their bytes would end where it is not predicted. */
+	if (length >= 8)
+	{
+		int start = Min(done, length - 8);
+
+		if (copy_ends(to + start, from + start, length - start, 8))
+			return length;
+	}
+	else if (length >= 4 && copy_ends(to, from, length, 4))
+		return length;
 	for (; done < length && !NEEDS_ESCAPE(from[done]); done++)
 		to[done] = (char) from[done];
 	return done;

@@ -53,15 +53,20 @@ put_buffer(StringInfo out, const StringInfoData *text)
 		put_bytes(out, text->data, text->len);
 }
 
+extern const char digit_pairs[100][2];
+
 /* Exactly so many digits, which must be enough. */
 static inline void
 put_padded(StringInfo out, uint32 number, int width)
 {
 	char *digits = put_reserve(out, width);
 
-	for (int i = width - 1; i >= 0; i--, number /= 10)
-		digits[i] = (char) ('0' + number % 10);
 	out->len += width;
+#pragma GCC unroll 3
+	for (; width >= 2; width -= 2, number /= 100)
+		memcpy(digits + width - 2, digit_pairs[number % 100], 2);
+	if (width > 0)
+		*digits = (char) ('0' + number % 10);
 }
 
 static inline void

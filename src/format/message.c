@@ -84,6 +84,18 @@ sink_place(Sink *sink, SharedText *shared)
 	return shared->place;
 }
 
+/* The same. From then on, the text must not change. */
+void
+sink_place_prefix(Sink *sink, SharedText *shared, MessagePart *part)
+{
+	static uint32 last_number = 0;
+
+	if (unlikely(shared->number == 0) && last_number < (1 << PREFIX_NUMBER_BITS) - 1)
+		shared->number = ++last_number;
+	part->prefix = sink_place(sink, shared);
+	part->prefix_number = shared->number;
+}
+
 Span
 sink_write(Sink *sink, const char *text)
 {
@@ -94,20 +106,21 @@ sink_write(Sink *sink, const char *text)
 }
 
 /* Ends the payload that was written from "start" on. With schemas, the caller adds the prefix. */
-MessagePart
-sink_finish_part(Sink *sink, int start, bool schemas)
+void
+sink_finish_part(Sink *sink, int start, bool schemas, MessagePart *part)
 {
 	if (schemas)
 		put_char(&sink->buffer, '}');
-	return (MessagePart){.present = true, .body = sink_span_from(sink, start)};
+	*part = (MessagePart){.present = true, .body = sink_span_from(sink, start)};
 }
 
 /* The same, for a schema that is not worth sharing. NULL is none. */
 MessagePart
 sink_finish_with_schema(Sink *sink, int start, const char *schema_members)
 {
-	MessagePart part = sink_finish_part(sink, start, schema_members != NULL);
+	MessagePart part;
 
+	sink_finish_part(sink, start, schema_members != NULL, &part);
 	if (schema_members)
 	{
 		start = sink->buffer.len;

@@ -18,6 +18,7 @@ typedef struct SharedText
 	StringInfoData text;
 	uint64 placed_in; /* the sink's generation */
 	Span place;
+	uint32 number; /* as a prefix */
 } SharedText;
 
 /* Whose message it is. The name is NULL for one of no table. */
@@ -53,8 +54,9 @@ sink_span_from(const Sink *sink, int start)
 }
 
 extern Span sink_place(Sink *sink, SharedText *shared);
+extern void sink_place_prefix(Sink *sink, SharedText *shared, MessagePart *part);
 extern Span sink_write(Sink *sink, const char *text);
-extern MessagePart sink_finish_part(Sink *sink, int start, bool schemas);
+extern void sink_finish_part(Sink *sink, int start, bool schemas, MessagePart *part);
 extern MessagePart sink_finish_with_schema(Sink *sink, int start, const char *schema_members);
 
 /* A header is its name, and a value that put_header_end() closes. */

@@ -206,7 +206,7 @@ write_key(const TableRows *rows, const Row *row, Sink *sink)
 		json_put_utf8(out, encoded_bytes(row, index), row->encoded[index].length);
 	}
 	put_char(out, '}');
-	return sink_finish_part(sink, start, false);
+	return (MessagePart){.present = true, .body = sink_span_from(sink, start)};
 }
 
 /* The caller adds the rest of the value, and then calls end_message(). */
@@ -231,7 +231,7 @@ begin_message(TableRows *rows, RowKind kind, const Change *change, const Source 
 static void
 end_message(const TableRows *rows, Message *message, Sink *sink)
 {
-	message->value = sink_finish_part(sink, (int) message->value.body.offset, false);
+	sink_finish_part(sink, (int) message->value.body.offset, false, &message->value);
 	sink->table = rows->label;
 	sink_emit(sink, message);
 }

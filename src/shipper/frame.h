@@ -103,11 +103,16 @@ typedef struct Span
 	uint32_t length;
 } Span;
 
+#define PREFIX_NUMBER_BITS 30
+
 /* A key or a value. Many messages share a prefix, which therefore crosses the socket once. */
 typedef struct MessagePart
 {
-	uint16_t present;
-	uint16_t binary; /* not JSON */
+	uint32_t present : 1;
+	uint32_t binary : 1; /* not JSON */
+
+	/* Unless it is zero, all prefixes with this number have the same bytes, in any batch. */
+	uint32_t prefix_number : PREFIX_NUMBER_BITS;
 	Span prefix;
 	Span body;
 } MessagePart;

@@ -242,6 +242,7 @@ take_batch(char *payload, size_t length, void *allocated)
 	/* It counts as pending itself until all its messages are taken on. */
 	*batch = (Batch){.allocated = allocated,
 					 .data = payload,
+					 .size = length,
 					 .messages = (const Message *) (payload + length),
 					 .nmessages = trailer.nmessages,
 					 .arrived_at = shipper_milliseconds(CLOCK_REALTIME),

@@ -18,6 +18,7 @@ typedef struct Batch
 
 	/* The spans point into the data, which may be read-only. */
 	char *data;
+	size_t size;
 	const Message *messages;
 	size_t nmessages;
 	int64_t arrived_at; /* in milliseconds since 1970 */
@@ -118,7 +119,7 @@ extern int compare_bytes(const char *left, size_t left_length, const char *right
 
 /* Discards the contents. */
 extern char *buffer_reserve(Buffer *buffer, size_t size);
-/* Returns a part's bytes: in the batch if it has no prefix, or else in the buffer or a new one. */
+/* Returns a part's bytes: in the batch if it has no prefix, or else in the buffer. */
 extern char *batch_join(const Batch *batch, const MessagePart *part, Buffer *buffer);
 extern const char *batch_event(const Batch *batch, const Message *message);
 extern int64_t shipper_milliseconds(clockid_t clock);

@@ -49,14 +49,13 @@ buffer_reserve(Buffer *buffer, size_t size)
 char *
 batch_join(const Batch *batch, const MessagePart *part, Buffer *buffer)
 {
-	size_t length = message_part_length(part);
 	char *joined;
 
 	if (!part->present)
 		return NULL;
 	if (part->prefix.length == 0)
 		return batch->data + part->body.offset;
-	joined = buffer ? buffer_reserve(buffer, length) : shipper_alloc(length);
+	joined = buffer_reserve(buffer, message_part_length(part));
 	memcpy(joined, batch->data + part->prefix.offset, part->prefix.length);
 	memcpy(joined + part->prefix.length, batch->data + part->body.offset, part->body.length);
 	return joined;

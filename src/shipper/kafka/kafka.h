@@ -62,6 +62,11 @@ extern void deliveries_await(void);
 extern void produce(Batch *batch, const Message *message, Topic *topic, int32_t partition);
 extern int64_t produce_alone(Topic *topic, const char *key, const char *value);
 
+/* values.c */
+
+extern char *value_join(const Batch *batch, const MessagePart *part);
+extern void value_release(char *value);
+
 /* routing.c */
 
 extern int routing_pace(void);

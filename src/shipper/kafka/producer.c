@@ -70,6 +70,8 @@ deliveries_collect(void)
 
 		while ((report = rd_kafka_event_message_next(event)) != NULL)
 		{
+			Batch *batch = report->_private;
+
 			if (report->err)
 			{
 				rd_kafka_headers_t *headers = NULL;
@@ -77,7 +79,10 @@ deliveries_collect(void)
 				rd_kafka_message_headers(report, &headers);
 				refuse(report->err, report, headers, count == 1);
 			}
-			((Batch *) report->_private)->pending--;
+			if (report->payload &&
+				(uintptr_t) report->payload - (uintptr_t) batch->data > batch->size)
+				value_release(report->payload);
+			batch->pending--;
 			unacknowledged--;
 			last_offset = report->offset;
 		}
@@ -136,24 +141,25 @@ stay_within_limit(Topic *topic, size_t size)
 		topic->unsettled_bytes += size;
 }
 
-/* librdkafka takes over the headers. It copies the key, and takes over or borrows the value. */
+/* librdkafka takes over the headers. It copies the key, and borrows the value. */
 void
 produce(Batch *batch, const Message *message, Topic *topic, int32_t partition)
 {
 	char *key = batch_join(batch, &message->key, &key_buffer);
-	char *value = batch_join(batch, &message->value, NULL);
+	char *value = !message->value.present			 ? NULL
+				  : message->value.prefix.length > 0 ? value_join(batch, &message->value)
+													 : batch->data + message->value.body.offset;
 	size_t key_length = key ? message_part_length(&message->key) : 0;
 	size_t value_length = value ? message_part_length(&message->value) : 0;
 	rd_kafka_headers_t *headers = make_headers(batch, message->headers);
 	rd_kafka_resp_err_t code;
 
 	stay_within_limit(topic, key_length + value_length + message->headers.length + RECORD_OVERHEAD);
-	code = rd_kafka_producev(
-		client, RD_KAFKA_V_RKT(topic->handle), RD_KAFKA_V_PARTITION(partition),
-		RD_KAFKA_V_KEY(key, key_length), RD_KAFKA_V_VALUE(value, value_length),
-		RD_KAFKA_V_MSGFLAGS(message->value.prefix.length > 0 ? RD_KAFKA_MSG_F_FREE : 0),
-		RD_KAFKA_V_TIMESTAMP(batch->arrived_at), RD_KAFKA_V_HEADERS(headers),
-		RD_KAFKA_V_OPAQUE(batch), RD_KAFKA_V_END);
+	code = rd_kafka_producev(client, RD_KAFKA_V_RKT(topic->handle), RD_KAFKA_V_PARTITION(partition),
+							 RD_KAFKA_V_KEY(key, key_length), RD_KAFKA_V_VALUE(value, value_length),
+
+							 RD_KAFKA_V_TIMESTAMP(batch->arrived_at), RD_KAFKA_V_HEADERS(headers),
+							 RD_KAFKA_V_OPAQUE(batch), RD_KAFKA_V_END);
 	if (code)
 	{
 		/* What came before it still arrives. */
@@ -178,6 +184,7 @@ produce_alone(Topic *topic, const char *key, const char *value)
 		.value = {.present = value != NULL, .body = {key_length, strlen(batch.data) - key_length}}};
 
 	batch.data = strdup(batch.data);
+	batch.size = strlen(batch.data);
 	batch.arrived_at = shipper_milliseconds(CLOCK_REALTIME);
 	produce(&batch, &message, topic, 0);
 	deliveries_await();
