@@ -152,7 +152,7 @@ put_nested_escape(StringInfo out, const uint8 *text, int length)
 	return 1;
 }
 
-static inline void
+static pg_attribute_always_inline void
 put_escaped(StringInfo out, const char *text, int length,
 			int (*escape)(StringInfo, const uint8 *, int))
 {

@@ -46,7 +46,7 @@ put_missing(StringInfo out, const Field *field, const Row *row)
 	return field->optional ? FORM_DECLARED : FORM_ABSENT;
 }
 
-static inline FieldForm
+static pg_attribute_always_inline FieldForm
 put_value(StringInfo out, const Field *field, const Row *row)
 {
 	Encoder *encoder = field->encoder;
@@ -173,20 +173,24 @@ struct_encode(StringInfo out, const Struct *layout, const Row *row, EncodedValue
 void
 struct_put_values(StringInfo out, const Struct *layout, const Row *row, Forms *forms)
 {
+	const Field *field = layout->fields;
+	const Field *end = field + layout->nfields;
+	FieldForm *noted = forms->of_field;
+	bool identity_only = row->identity_only;
+
 	forms->unusual = forms->inexact = false;
-	if (layout->nfields == 0)
+	if (field == end)
 		put_char(out, '{');
-	for (int i = 0; i < layout->nfields; i++)
+	for (; field < end; field++)
 	{
-		const Field *field = &layout->fields[i];
 		FieldForm form;
 
 		put_buffer(out, &field->label);
-		form = forms->of_field[i] = put_value(out, field, row);
+		form = *noted++ = put_value(out, field, row);
 		if (unlikely(form == FORM_INEXACT))
 			forms->inexact = true;
-		else
-			forms->unusual |= form != expected_form(field, row->identity_only);
+		else if (unlikely(form != expected_form(field, identity_only)))
+			forms->unusual = true;
 	}
 	put_char(out, '}');
 }

@@ -12,6 +12,8 @@
 #include "format/table_values.h"
 #include "format/types.h"
 
+#define JSONB_FORMAT_VERSION 1
+
 static const Oid portable_types[] = {BOOLOID,		 INT2OID,	  INT4OID, INT8OID,	   FLOAT4OID,
 									 FLOAT8OID,		 NUMERICOID,  TEXTOID, VARCHAROID, BPCHAROID,
 									 BYTEAOID,		 UUIDOID,	  DATEOID, TIMEOID,	   TIMESTAMPOID,
@@ -76,6 +78,12 @@ put_binary_of(StringInfo out, Datum value, Encoder *encoder)
 	if (encoder->type == UUIDOID)
 	{
 		put_bytes(out, DatumGetPointer(value), encoder->length);
+		return;
+	}
+	if (encoder->type == JSONBOID)
+	{
+		put_char(out, JSONB_FORMAT_VERSION);
+		put_jsonb_text(out, value);
 		return;
 	}
 	bytes = is_its_bytes(encoder->type) || encoder->type == BYTEAOID

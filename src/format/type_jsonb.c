@@ -11,28 +11,30 @@
 #include "format/json.h"
 #include "format/types.h"
 
-static void put_container(StringInfo out, const JsonbContainer *container);
+typedef void (*StringWriter)(StringInfo out, const char *text, int length);
+
+static void put_container(StringInfo out, const JsonbContainer *container, StringWriter put_string);
 
 /* Writes the child whose bytes begin at "offset" of "base", and moves that past it. */
 static inline void
-put_child(StringInfo out, JEntry entry, const char *base, uint32 *offset)
+put_child(StringInfo out, JEntry entry, const char *base, uint32 *offset, StringWriter put_string)
 {
 	uint32 start = *offset;
 
 	JBE_ADVANCE_OFFSET(*offset, entry);
 	if (JBE_ISSTRING(entry))
-		json_put_nested_string(out, base + start, (int) (*offset - start));
+		put_string(out, base + start, (int) (*offset - start));
 	else if (JBE_ISNUMERIC(entry))
 		put_numeric_text(out, PointerGetDatum(base + INTALIGN(start)));
 	else if (JBE_ISCONTAINER(entry))
-		put_container(out, (const JsonbContainer *) (base + INTALIGN(start)));
+		put_container(out, (const JsonbContainer *) (base + INTALIGN(start)), put_string);
 	else
 		put_text(out, JBE_ISNULL(entry) ? "null" : JBE_ISBOOL_TRUE(entry) ? "true" : "false");
 }
 
 /* An object holds all its keys, and then all its values. */
 static void
-put_container(StringInfo out, const JsonbContainer *container)
+put_container(StringInfo out, const JsonbContainer *container, StringWriter put_string)
 {
 	bool is_object = JsonContainerIsObject(container);
 	uint32 count = JsonContainerSize(container);
@@ -50,10 +52,10 @@ put_container(StringInfo out, const JsonbContainer *container)
 			put_text(out, ", ");
 		if (is_object)
 		{
-			put_child(out, container->children[i], base, &key_offset);
+			put_child(out, container->children[i], base, &key_offset, put_string);
 			put_text(out, ": ");
 		}
-		put_child(out, values[i], base, &value_offset);
+		put_child(out, values[i], base, &value_offset, put_string);
 	}
 	if (!JsonContainerIsScalar(container))
 		put_char(out, is_object ? '}' : ']');
@@ -63,9 +65,16 @@ static Fit
 encode_jsonb(StringInfo out, Datum value, Encoder *encoder)
 {
 	put_char(out, '"');
-	put_container(out, &DatumGetJsonbP(value)->root);
+	put_container(out, &DatumGetJsonbP(value)->root, json_put_nested_string);
 	put_char(out, '"');
 	return FIT_EXACT;
+}
+
+/* The document alone, from a database in UTF-8. Its escapes need not be the server's. */
+void
+put_jsonb_text(StringInfo out, Datum value)
+{
+	put_container(out, &DatumGetJsonbP(value)->root, json_put_inner_utf8);
 }
 
 void

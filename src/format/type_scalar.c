@@ -155,36 +155,21 @@ setup_json(Encoder *encoder)
 	encoder->is_its_text = true;
 }
 
-typedef uint8 UuidBytes __attribute__((vector_size(UUID_LEN)));
-
-/* A true comparison has all bits set. */
-static inline UuidBytes
-hex_digits(UuidBytes numbers)
-{
-	return numbers + '0' + ((UuidBytes) (numbers > 9) & ('a' - '9' - 1));
-}
-
 static Fit
 encode_uuid(StringInfo out, Datum value, Encoder *encoder)
 {
 	static const uint8 places[UUID_LEN] = {1,  3,  5,  7,  10, 12, 15, 17,
 										   20, 22, 25, 27, 29, 31, 33, 35};
-	UuidBytes bytes;
-	UuidBytes high;
-	UuidBytes low;
+	const uint8 *bytes = DatumGetUUIDP(value)->data;
 	int start = out->len;
 	char *text;
 
 	put_text(out, "\"00000000-0000-0000-0000-000000000000\"");
 	text = out->data + start;
-	memcpy(&bytes, DatumGetUUIDP(value)->data, UUID_LEN);
-	high = hex_digits(bytes >> 4);
-	low = hex_digits(bytes & 0xF);
-#pragma GCC unroll 16
 	for (int i = 0; i < UUID_LEN; i++)
 	{
-		text[places[i]] = (char) high[i];
-		text[places[i] + 1] = (char) low[i];
+		text[places[i]] = "0123456789abcdef"[bytes[i] >> 4];
+		text[places[i] + 1] = "0123456789abcdef"[bytes[i] & 0xF];
 	}
 	return FIT_EXACT;
 }

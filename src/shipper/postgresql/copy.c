@@ -1,6 +1,7 @@
 /* Loads rows with COPY, in its text format or its binary one. */
 #include <arpa/inet.h>
 #include <stdlib.h>
+#include <sys/param.h>
 
 #include "shipper/postgresql/postgresql.h"
 
@@ -41,15 +42,21 @@ put_text_row(Text *out, const Load *load)
 static void
 put_binary_row(Text *out, const Load *load)
 {
-	text_put(out, &(uint16_t){htons(load->count)}, sizeof(uint16_t));
+	size_t size = sizeof(uint16_t) + load->count * sizeof(uint32_t);
+	char *to;
+
+	for (int i = 0; i < load->count; i++)
+		size += MAX(load->values[i].length, 0);
+	to = mempcpy(text_reserve(out, size), &(uint16_t){htons(load->count)}, sizeof(uint16_t));
 	for (int i = 0; i < load->count; i++)
 	{
 		Value value = load->values[i];
 
-		text_put(out, &(uint32_t){htonl(value.length < 0 ? -1 : value.length)}, sizeof(uint32_t));
+		to = mempcpy(to, &(uint32_t){htonl(MAX(value.length, -1))}, sizeof(uint32_t));
 		if (value.length > 0)
-			text_put(out, value.bytes, value.length);
+			to = mempcpy(to, value.bytes, value.length);
 	}
+	out->length += size;
 }
 
 bool
