@@ -20,6 +20,11 @@ OURS = "cdc_decoder"
 SUMS = "SELECT count(*), sum(amount) FROM orders"
 AS_MYSQL_READS_THEM = ("SELECT id, customer_id, reference, status, email, amount, weight,"
                        " paid::int, due, created_at AT TIME ZONE 'UTC', details FROM orders")
+SCATTERED = replace(
+    WORKLOADS["updates"], description="updates of the 11-column row, at random",
+    statements="""UPDATE orders SET paid = true, amount = amount + 1 WHERE id = ANY (ARRAY(
+                      SELECT 1 + floor(random() * (SELECT max(id) FROM orders))::bigint
+                      FROM generate_series(low, high)))""")
 
 
 def take_turns(results: Results, number: int, contenders: Mapping[str, Callable[[], object]],
@@ -63,7 +68,7 @@ def subscription(db: Database, copy: Database, workload: Workload) -> Callable[[
 
 
 def into_postgres(bench: Bench, size: int) -> None:
-    for workload in [WORKLOADS["inserts"], WORKLOADS["updates"]]:
+    for workload in [WORKLOADS["inserts"], WORKLOADS["updates"], SCATTERED]:
         results = Results(bench, workload.events(size))
         for number in bench.rounds:
             with closing(quiet_server()) as server, closing(Postgres(quiet_server())) as ours:

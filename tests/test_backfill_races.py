@@ -18,7 +18,8 @@ def rows_done(db):
 
 
 @pytest.mark.parametrize("rows, options", [
-    pytest.param(1_000_000, {"backfill_rate": 200_000}, marks=pytest.mark.real_kafka, id="million"),
+    pytest.param(1_000_000, {"backfill_rate": 200_000}, id="million",
+                 marks=[pytest.mark.real_kafka, pytest.mark.long]),
     pytest.param(10_000, {"backfill_rate": 4000, "backfill_chunk_rows": 100},
                  marks=pytest.mark.embedded_broker, id="crowded")])
 def test_topic_converges_although_the_worker_is_killed_twice(rows, options, db, broker):

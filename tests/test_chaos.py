@@ -17,6 +17,7 @@ def test_other_destinations_lose_nothing(kind):
 
 
 @pytest.mark.lake
+@pytest.mark.long
 @pytest.mark.parametrize("kind", [pytest.param("s3", marks=pytest.mark.embedded_broker),
                                   pytest.param("iceberg", marks=pytest.mark.java)])
 def test_lakes_lose_and_double_nothing(kind):

@@ -239,6 +239,32 @@ def test_merge_predicates_go_by_the_order_of_the_copy(db, warehouse):
     assert copied(pipeline, "TABLE jobs") == []
 
 
+@only_postgres
+@pytest.mark.parametrize("options", [{}, {"merge_predicates": "day"}], ids=["range", "predicate"])
+def test_stale_statistics_do_not_make_a_merge_quadratic(db, warehouse, options):
+    warehouse.sql(f"""
+        ALTER ROLE {warehouse.database} SET session_preload_libraries = auto_explain;
+        ALTER ROLE {warehouse.database} SET auto_explain.log_min_duration = 0;
+        ALTER ROLE {warehouse.database} SET auto_explain.log_analyze = on;
+        SET ROLE {warehouse.database};
+        CREATE TABLE visits (id int, day int, n int) WITH (autovacuum_enabled = off)""")
+    db.sql("""CREATE TABLE visits (id int PRIMARY KEY, day int NOT NULL, n int);
+              ALTER TABLE visits REPLICA IDENTITY FULL;
+              INSERT INTO visits SELECT generate_series(1, 1000), 1""")
+    pipeline = Pipeline(db, warehouse, "visits")
+    for name, value in options.items():
+        pipeline.call("set_table_option", "visits", name, value)
+    pipeline.wait()
+    warehouse.sql("ANALYZE visits")
+    db.sql("INSERT INTO visits SELECT generate_series(1001, 4000), 2")
+    pipeline.wait()
+    before = len(warehouse.server.log())
+    each(db, "UPDATE visits SET n = 1 WHERE day = 2", "DELETE FROM visits WHERE id % 7 = 0")
+    assert_equal(pipeline, "visits")
+    scans = re.findall(r"Seq Scan on cdc_staged.* loops=(\d+)", warehouse.server.log()[before:])
+    assert set(scans) == {"1"}
+
+
 def merge_by_predicate(db, warehouse):
     pipeline = events(db, warehouse, merge_predicates="at")
     each(db, "UPDATE events SET at = '2027-02-02' WHERE id = 1")

@@ -87,6 +87,7 @@ def test_restart_within_a_copy_skips_no_row_and_keeps_event_ids(fault, db, broke
     assert in_source_order == sorted(set(in_source_order))
 
 
+@pytest.mark.embedded_broker
 def test_frozen_shipper_is_replaced(db, pipeline):
     frozen = pipeline.shipper_pid()
     os.kill(frozen, signal.SIGSTOP)

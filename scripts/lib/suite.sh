@@ -4,7 +4,7 @@
 source "$repo/scripts/lib/destinations.sh"
 
 # Most tests spend their time waiting. Each process has a broker of its own.
-pytest=(/usr/bin/python3 -m pytest --verbose --color=no --numprocesses=3 --dist=loadfile)
+pytest=(/usr/bin/python3 -m pytest --verbose --color=no --numprocesses=4 --dist=loadfile)
 
 need_test_packages() {
 	need_packages kcat python3-pytest python3-psycopg python3-confluent-kafka python3-cryptography \

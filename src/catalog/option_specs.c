@@ -223,7 +223,7 @@ const OptionSpec option_specs[] = {
 	{"queue_size", OPTION_INTEGER, ON_PIPELINE, FIELD(queue_size),
 	 RANGE(64 * 1024, 1024 * 1024 * 1024), .unit = GUC_UNIT_BYTE,
 	 .description =
-		 "How much may await acknowledgement before decoding waits. By default 256kB for each table that has changes, from 16MB to 256MB."},
+		 "How much may await acknowledgement before decoding waits. By default 256kB for each table that has changes, from 16MB (into PostgreSQL, 64MB) to 256MB."},
 	{"topic_partitions", OPTION_INTEGER, SHIPPER_OPTION, RANGE(1, 100000),
 	 .description = "Partitions of a topic that the pipeline creates. By default, the broker's."},
 	{"topic_replication_factor", OPTION_INTEGER, SHIPPER_OPTION, RANGE(1, 10000),

@@ -102,8 +102,7 @@ static void
 begin_anew(Compactor *compactor)
 {
 	MemoryContextReset(compactor->memory);
-	compactor->keys =
-		keys_create(compactor->memory, Max(2 * compactor->held.rows, FEWEST_KEYS), NULL);
+	compactor->keys = keys_create(compactor->memory, Max(compactor->held.rows, FEWEST_KEYS), NULL);
 	dlist_init(&compactor->order);
 	compactor->held = (Held){0};
 }

@@ -26,6 +26,7 @@ const Dialect dialect = {
 	.retype = "ALTER COLUMN %1$s TYPE %2$s USING %1$s::%2$s",
 	.allow_null = "ALTER COLUMN %s DROP NOT NULL",
 	.resume_transaction = "",
+	.nested_loops = "SET LOCAL enable_nestloop = %s",
 	.drop_key = "DROP CONSTRAINT %s",
 	.find_schema = "SELECT 1 FROM pg_namespace WHERE nspname = %s",
 	.find_table = "SELECT (c.relkind NOT IN ('r', 'p'))::integer FROM " RELATION,

@@ -35,6 +35,7 @@ typedef struct Dialect
 	const char *retype;				/* column, type */
 	const char *allow_null;			/* column, type */
 	const char *resume_transaction; /* after a change of a table */
+	const char *nested_loops;		/* a setting, for the rest of the transaction; may be NULL */
 	const char *drop_key;			/* the constraint's name */
 
 	/* Queries on a schema's name and a table's, as literals. */

@@ -5,6 +5,9 @@
 
 #define FLUSHES_AFTER_CONFLICT 8
 
+/* A part's keys are dense if their range has room for at most this many times its rows. */
+#define DENSE_FACTOR 2
+
 typedef struct Merge
 {
 	const Part *part;
@@ -40,6 +43,31 @@ bound(const Merge *merge, int column, const char *sign, const char *order)
 
 	return merge_compare(field, scratch_format("t.%s", NAME(field->name)), sign,
 						 scratch_format(dialect.cast, LITERAL(value), field->type));
+}
+
+/*
+ * Bulk changes and backfills have keys that lie close together, and reading their range once is
+ * faster than a search for each. Returns the condition for that, or NULL.
+ */
+static const char *
+dense_range(const Merge *merge)
+{
+	const Description *description = merge->part->description;
+	int64_t count = row_list_length(&merge->part->rows);
+	int key = description->njoined == 1 ? description->joined[0] : -1;
+	Rows range;
+
+	if (dialect.nested_loops == NULL || key < 0 || count < MANY_ROWS ||
+		(strcmp(merge->fields[key]->type, "integer") != 0 &&
+		 strcmp(merge->fields[key]->type, "bigint") != 0))
+		return NULL;
+	range = sql_query(
+		"SELECT min(%1$s), max(%1$s) FROM %2$s AS s HAVING max(%1$s) - 1.0 * min(%1$s) < %3$lld",
+		merge->values[key], merge->staged, (long long) (DENSE_FACTOR * count));
+	return range.count == 0
+			   ? NULL
+			   : scratch_format("t.%s BETWEEN %s AND %s", NAME(merge->fields[key]->name),
+								rows_get(range, 0, 0), rows_get(range, 0, 1));
 }
 
 static Merge
@@ -132,15 +160,25 @@ static void
 merge_staged(const Part *part, const char *staged, int64_t most_written)
 {
 	Merge merge = merge_begin(part, staged);
+	const char *range = dense_range(&merge);
 	int64_t found;
 
 	sweep_spare(part, staged);
+
+	/* The planner may take the range for empty, and scan the staged table for each row in it. */
+	if (range)
+	{
+		merge.joined = scratch_format("%s AND %s", merge.joined, range);
+		sql_run(dialect.nested_loops, "off");
+	}
 	if (part->rows.counts[ROW_DELETED] > 0)
 		sql_run(dialect.delete_joined, merge.target, staged,
 				scratch_format("%s AND s.kind = '%d'", merge.joined, ROW_DELETED));
 	found = most_written > 0 && part->description->njoined > 0 ? update(&merge) : 0;
 	if (found < most_written)
 		insert(&merge, found != 0);
+	if (range)
+		sql_run(dialect.nested_loops, "DEFAULT");
 	sql_run(dialect.drop_staged, staged);
 }
 
@@ -171,10 +209,18 @@ insert_new(const Part *part)
 	return loaded;
 }
 
+/* With bounds the planner may expect one row of the target, and search the staged table for each.
+ */
 static void
 stage_and_merge(const Part *part, unsigned kinds, int64_t written)
 {
-	const char *staged = stage_create(part, false);
+	const Description *description = part->description;
+	bool has_bounds = false;
+	const char *staged;
+
+	for (int k = 0; k < description->njoined; k++)
+		has_bounds |= description->columns[description->joined[k]].prunes;
+	staged = stage_create(part, has_bounds);
 
 	part_load(part, kinds, staged, false);
 	merge_staged(part, staged, written);

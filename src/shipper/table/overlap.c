@@ -18,9 +18,6 @@
 
 #include "shipper/table/table.h"
 
-/* Of a part. Fewer are not worth the statements that it costs. */
-#define FEWEST_ROWS 1000
-
 /* How much longer than the early parts the leader may take. */
 #define PATIENCE_MS 2000
 
@@ -45,7 +42,7 @@ may_overlap(const Flush *flush)
 			(part->previous && part->previous->staged) || !table_is_ready(part) ||
 			sweep_is_open(part->target))
 			return false;
-		is_large |= row_list_length(&part->rows) >= FEWEST_ROWS;
+		is_large |= row_list_length(&part->rows) >= MANY_ROWS;
 	}
 	return is_large;
 }
@@ -129,7 +126,7 @@ write_early_parts(Flush *flush, KeySet leaders_keys)
 	for (Part *part = flush->parts, *next; part; part = next)
 	{
 		next = part->next;
-		if (row_list_length(&part->rows) < FEWEST_ROWS ||
+		if (row_list_length(&part->rows) < MANY_ROWS ||
 			(part->previous && !part->previous->is_early) || !is_indifferent(part))
 			continue;
 		if (part->description->njoined > 0)

@@ -4,6 +4,9 @@
 
 #include "shipper/table/dialect.h"
 
+/* Of a part. Fewer are not worth more statements to write them faster. */
+#define MANY_ROWS 1000
+
 /* A column of a table in the destination. */
 typedef struct Field
 {
