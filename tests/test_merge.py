@@ -250,19 +250,20 @@ def test_stale_statistics_do_not_make_a_merge_quadratic(db, warehouse, options):
         CREATE TABLE visits (id int, day int, n int) WITH (autovacuum_enabled = off)""")
     db.sql("""CREATE TABLE visits (id int PRIMARY KEY, day int NOT NULL, n int);
               ALTER TABLE visits REPLICA IDENTITY FULL;
-              INSERT INTO visits SELECT generate_series(1, 1000), 1""")
+              INSERT INTO visits SELECT g * 100000, g FROM generate_series(1, 20000) g""")
     pipeline = Pipeline(db, warehouse, "visits")
     for name, value in options.items():
         pipeline.call("set_table_option", "visits", name, value)
     pipeline.wait()
     warehouse.sql("ANALYZE visits")
-    db.sql("INSERT INTO visits SELECT generate_series(1001, 4000), 2")
+    db.sql("INSERT INTO visits SELECT g, g FROM generate_series(50000001, 50003000) g")
     pipeline.wait()
     before = len(warehouse.server.log())
-    each(db, "UPDATE visits SET n = 1 WHERE day = 2", "DELETE FROM visits WHERE id % 7 = 0")
+    db.sql("""INSERT INTO visits VALUES (50003001, 50003001); UPDATE visits SET n = 1 WHERE day > 1e6;
+              DELETE FROM visits WHERE id > 5e7 AND day > 1e6 AND id % 2 = 0""")
     assert_equal(pipeline, "visits")
-    scans = re.findall(r"Seq Scan on cdc_staged.* loops=(\d+)", warehouse.server.log()[before:])
-    assert set(scans) == {"1"}
+    steps = re.findall(r"rows=([\d.]+) loops=(\d+)", warehouse.server.log()[before:])
+    assert 1000 < max(float(rows) * int(loops) for rows, loops in steps) < 30_000
 
 
 def merge_by_predicate(db, warehouse):

@@ -13,7 +13,11 @@ typedef struct Merge
 	const Part *part;
 	const char *target;
 	const char *staged;
-	const char *joined; /* the condition */
+
+	/* The condition, and the same with the bounds of merge predicates. */
+	const char *matched;
+	const char *joined;
+	bool is_dense; /* both then have the range of keys */
 
 	/* For each column. Both are NULL for one that has been dropped. */
 	const Field **fields;
@@ -74,13 +78,14 @@ static Merge
 merge_begin(const Part *part, const char *staged)
 {
 	const Description *description = part->description;
-	Merge merge = {part,
-				   part->target->sql,
-				   staged,
-				   NULL,
-				   scratch_alloc(description->ncolumns * sizeof(Field *)),
-				   scratch_alloc(description->ncolumns * sizeof(char *))};
-	Text joined = {0};
+	Merge merge = {.part = part,
+				   .target = part->target->sql,
+				   .staged = staged,
+				   .fields = scratch_alloc(description->ncolumns * sizeof(Field *)),
+				   .values = scratch_alloc(description->ncolumns * sizeof(char *))};
+	Text matched = {0};
+	Text bounds = {0};
+	const char *range;
 
 	/* The target may have wider types, be it only since the rows were staged. */
 	for (int i = 0; i < description->ncolumns; i++)
@@ -95,14 +100,19 @@ merge_begin(const Part *part, const char *staged)
 
 		if (field == NULL)
 			sql_refuse("a column of its key has been dropped", REBUILD_HINT);
-		text_list(&joined, " AND ", "%s",
+		text_list(&matched, " AND ", "%s",
 				  merge_compare(field, scratch_format("t.%s", NAME(field->name)), "=",
 								merge.values[column]));
 		if (description->columns[column].prunes)
-			text_add(&joined, " AND %s AND %s", bound(&merge, column, ">=", ""),
+			text_add(&bounds, " AND %s AND %s", bound(&merge, column, ">=", ""),
 					 bound(&merge, column, "<=", " DESC"));
 	}
-	merge.joined = scratch_text(&joined);
+	range = dense_range(&merge);
+	merge.is_dense = range != NULL;
+	if (range)
+		text_add(&matched, " AND %s", range);
+	merge.matched = scratch_text(&matched);
+	merge.joined = scratch_format("%s%s", merge.matched, scratch_text(&bounds));
 	return merge;
 }
 
@@ -133,6 +143,8 @@ update(const Merge *merge)
 				   scratch_format("%s AND s.kind <> '%d'", merge->joined, ROW_DELETED));
 }
 
+/* Within bounds the planner may expect one row, and compare each staged one to all that are there.
+ */
 static void
 insert(const Merge *merge, bool some_are_there)
 {
@@ -151,7 +163,7 @@ insert(const Merge *merge, bool some_are_there)
 			!some_are_there
 				? "WHERE"
 				: scratch_format("LEFT JOIN %s AS t ON %s WHERE t.%s IS NULL AND", merge->target,
-								 merge->joined, NAME(merge->fields[description->joined[0]]->name)),
+								 merge->matched, NAME(merge->fields[description->joined[0]]->name)),
 			ROW_DELETED);
 }
 
@@ -160,24 +172,20 @@ static void
 merge_staged(const Part *part, const char *staged, int64_t most_written)
 {
 	Merge merge = merge_begin(part, staged);
-	const char *range = dense_range(&merge);
 	int64_t found;
 
 	sweep_spare(part, staged);
 
 	/* The planner may take the range for empty, and scan the staged table for each row in it. */
-	if (range)
-	{
-		merge.joined = scratch_format("%s AND %s", merge.joined, range);
+	if (merge.is_dense)
 		sql_run(dialect.nested_loops, "off");
-	}
 	if (part->rows.counts[ROW_DELETED] > 0)
 		sql_run(dialect.delete_joined, merge.target, staged,
 				scratch_format("%s AND s.kind = '%d'", merge.joined, ROW_DELETED));
 	found = most_written > 0 && part->description->njoined > 0 ? update(&merge) : 0;
 	if (found < most_written)
 		insert(&merge, found != 0);
-	if (range)
+	if (merge.is_dense)
 		sql_run(dialect.nested_loops, "DEFAULT");
 	sql_run(dialect.drop_staged, staged);
 }
