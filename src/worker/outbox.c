@@ -12,11 +12,11 @@
 
 #include <unistd.h>
 
-#include "utils/memutils.h"
 #include "utils/timestamp.h"
 
 #include "format/json.h"
 #include "worker/commit_rule.h"
+#include "worker/in_flight.h"
 #include "worker/outbox.h"
 #include "worker/progress.h"
 #include "worker/ring.h"
@@ -28,9 +28,6 @@
 /* So that several batches are under way at once, however small the limit. */
 #define MIN_BATCHES_IN_FLIGHT 8
 
-/* Roughly what a client library allocates for a message, beside its bytes. */
-#define MESSAGE_OVERHEAD 400
-
 #define STALL_MS 1000
 
 /* The longest that a commit waits for the batch before it. */
@@ -38,14 +35,6 @@
 
 /* A shipper that has work speaks every few seconds, even if only to say that it is waiting. */
 #define SILENCE_MS 30000
-
-typedef struct Batch
-{
-	Mark mark;
-	Tally tally;
-	Span in_ring; /* empty if it went through the socket */
-	bool counts;  /* once it is stored, with all before it */
-} Batch;
 
 static struct
 {
@@ -68,21 +57,12 @@ static struct
 	bool awaits_checkpoint;
 	CommitRule commits;
 	Held unflushed;
-	Tally uncommitted;
 
-	List *in_flight;
-	uint64 weight_in_flight;
 	bool troubled;
 	TimestampTz sent_at;
 	TimestampTz heard_at; /* from the shipper, or when it was last given work to begin with */
 	bool dated;
 } outbox;
-
-static inline uint64
-weight(const Batch *batch)
-{
-	return batch->tally.bytes + (batch->tally.events + 1) * MESSAGE_OVERHEAD;
-}
 
 static void
 add_message(Sink *sink, const Message *message)
@@ -129,52 +109,17 @@ confirm(const Mark *mark, Tally tally)
 }
 
 static void
-add_tally(Tally *sum, Tally more)
-{
-	*sum = (Tally){sum->events + more.events, sum->bytes + more.bytes,
-				   sum->dead_letters + more.dead_letters};
-}
-
-static Span
-oldest_in_ring(void)
-{
-	ListCell *cell;
-
-	foreach (cell, outbox.in_flight)
-		if (((Batch *) lfirst(cell))->in_ring.length > 0)
-			return ((Batch *) lfirst(cell))->in_ring;
-	return (Span){0};
-}
-
-static void
 take_acknowledgement(const Frame *frame)
 {
-	Batch stored = {0};
+	Batch stored;
 	uint32 count;
+	int commits;
 
 	frame_copy(frame, &count, sizeof(count));
-	if (count == 0 || count > (uint32) list_length(outbox.in_flight))
-		elog(ERROR, "the shipper acknowledged batches that were not sent");
-
-	for (int i = 0; i < (int) count; i++)
-	{
-		Batch *batch = list_nth(outbox.in_flight, i);
-
-		outbox.weight_in_flight -= weight(batch);
-		add_tally(&outbox.uncommitted, batch->tally);
-		if (batch->counts)
-		{
-			stored.counts = true;
-			stored.mark = batch->mark;
-			add_tally(&stored.tally, outbox.uncommitted);
-			outbox.uncommitted = (Tally){0};
-			outbox.commits.commits_in_flight--;
-		}
-		pfree(batch);
-	}
-	outbox.in_flight = list_delete_first_n(outbox.in_flight, (int) count);
-	ring_free_before(&outbox.ring, oldest_in_ring());
-	if (stored.counts)
+	stored = in_flight_take(count, &commits);
+	outbox.commits.commits_in_flight -= commits;
+	ring_free_before(&outbox.ring, in_flight_oldest_in_ring());
+	if (commits > 0)
 		confirm(&stored.mark, stored.tally);
 }
 
@@ -224,7 +169,7 @@ exchange(void)
 		else
 			elog(ERROR, "unexpected frame of type %d from the shipper", frame.type);
 	}
-	if ((outbox.in_flight != NIL || outbox.awaits_checkpoint) &&
+	if ((!in_flight_is_empty() || outbox.awaits_checkpoint) &&
 		TimestampDifferenceExceeds(outbox.heard_at, GetCurrentTimestamp(), SILENCE_MS))
 	{
 		link_stop(outbox.link);
@@ -283,7 +228,6 @@ send_batch(BatchEnding ending)
 	StringInfo buffer = &outbox.sink.buffer;
 	Batch *batch = &outbox.filling;
 	BatchTrailer trailer = {batch->mark.checkpoint, batch->tally.events, ending};
-	MemoryContext outer;
 
 	while (buffer->len % MAXIMUM_ALIGNOF != 0)
 		put_char(buffer, '\0');
@@ -296,18 +240,14 @@ send_batch(BatchEnding ending)
 		link_queue(outbox.link, FRAME_BATCH, buffer->data, buffer->len);
 	outbox.sealed = true;
 	outbox.sent_at = GetCurrentTimestamp();
-	if (outbox.in_flight == NIL)
+	if (in_flight_is_empty())
 		outbox.heard_at = outbox.sent_at;
 
 	if (ending == BATCH_COMMITS || ending == BATCH_ABORTS)
 		commit_rule_see_end(&outbox.commits);
 	batch->counts = ending == BATCH_COMMITS || !outbox.link->abilities.has_transactions;
 	outbox.commits.commits_in_flight += batch->counts;
-	outbox.weight_in_flight += weight(batch);
-	outer = MemoryContextSwitchTo(TopMemoryContext);
-	outbox.in_flight =
-		lappend(outbox.in_flight, memcpy(palloc(sizeof(Batch)), batch, sizeof(Batch)));
-	MemoryContextSwitchTo(outer);
+	in_flight_add(batch);
 	batch->tally = (Tally){0};
 	resetStringInfo(&outbox.messages);
 }
@@ -320,10 +260,10 @@ pass_position(void)
 	sink_empty(&outbox.sink);
 	if (commit_rule_is_open(&outbox.commits))
 		return;
-	if (outbox.in_flight == NIL)
+	if (in_flight_is_empty())
 		confirm(&outbox.filling.mark, (Tally){0});
 	else
-		((Batch *) llast(outbox.in_flight))->mark = outbox.filling.mark;
+		in_flight_move_last_mark(&outbox.filling.mark);
 }
 
 static void
@@ -352,7 +292,7 @@ outbox_flush_within(long timeout_ms)
 	if (!outbox.sealed)
 		seal();
 	exchange();
-	while (outbox.sealed || outbox.weight_in_flight > outbox.limit)
+	while (outbox.sealed || in_flight_weight() > outbox.limit)
 	{
 		TimestampTz now = GetCurrentTimestamp();
 
@@ -376,7 +316,7 @@ bool
 outbox_is_full(void)
 {
 	return outbox.sink.buffer.len >= BATCH_BYTES ||
-		   weight(&outbox.filling) >= outbox.limit / MIN_BATCHES_IN_FLIGHT;
+		   batch_weight(&outbox.filling) >= outbox.limit / MIN_BATCHES_IN_FLIGHT;
 }
 
 void
@@ -408,7 +348,7 @@ outbox_rest(void)
 	bool rested = false;
 	long remaining;
 
-	for (; outbox.in_flight != NIL &&
+	for (; !in_flight_is_empty() &&
 		   (remaining = TimestampDifferenceMilliseconds(GetCurrentTimestamp(), deadline)) > 0;
 		 rested = true)
 		await_shipper(remaining);
@@ -547,10 +487,10 @@ outbox_drain(long timeout_ms)
 	outbox.commits.in_a_hurry = true;
 	if (!outbox.sealed)
 		seal();
-	while ((outbox.in_flight != NIL || commit_rule_is_open(&outbox.commits)) && !outbox.troubled &&
+	while ((!in_flight_is_empty() || commit_rule_is_open(&outbox.commits)) && !outbox.troubled &&
 		   remaining > 0)
 	{
-		if (outbox.in_flight == NIL)
+		if (in_flight_is_empty())
 			send_batch(commit_is_due() ? BATCH_COMMITS : BATCH_ABORTS);
 		link_write(outbox.link);
 		await_shipper(remaining);
