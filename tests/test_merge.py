@@ -266,6 +266,39 @@ def test_stale_statistics_do_not_make_a_merge_quadratic(db, warehouse, options):
     assert 1000 < max(float(rows) * int(loops) for rows, loops in steps) < 30_000
 
 
+@only_postgres
+def test_triggers_of_a_copy_are_planned_as_usual(db, warehouse):
+    crates.insert(db, range(2000))
+    pipeline = Pipeline(db, warehouse, "crates")
+    pipeline.wait()
+    warehouse.sql("""
+        CREATE FUNCTION note() RETURNS trigger LANGUAGE plpgsql
+        AS $$ BEGIN new.note := current_setting('enable_nestloop'); RETURN new; END $$;
+        CREATE TRIGGER note BEFORE UPDATE ON crates FOR EACH ROW EXECUTE FUNCTION note()""")
+    db.sql("UPDATE crates SET qty = 2")
+    assert copied(pipeline, "SELECT DISTINCT note FROM crates") == [("on",)]
+
+
+@only_postgres
+@pytest.mark.parametrize("soft_delete", [False, True])
+@pytest.mark.parametrize("options", [{}, {"merge_predicates": "day"}, {"merge_steps": 9}], ids=str)
+def test_key_that_becomes_an_equal_one(db, warehouse, options, soft_delete):
+    db.sql("""CREATE TABLE visits (id numeric PRIMARY KEY, day int NOT NULL, n int);
+              ALTER TABLE visits REPLICA IDENTITY FULL;
+              INSERT INTO visits VALUES (7, 1, 1)""")
+    pipeline = Pipeline(db, warehouse, "visits", flush_rows=1, soft_delete=soft_delete,
+                        merge_steps=options.get("merge_steps", 1))
+    if "merge_predicates" in options:
+        pipeline.call("set_table_option", "visits", "merge_predicates", "day")
+    pipeline.wait()
+    db.sql("""INSERT INTO visits VALUES (8, 1, 1), (9, 1, 1); UPDATE visits SET id = id + 0.0;
+              UPDATE visits SET id = id + 0.00; UPDATE visits SET n = 2;
+              DELETE FROM visits WHERE id = 9""")
+    live = "NOT __artie_delete" if soft_delete else "true"
+    assert copied(pipeline, f"SELECT id::text, n FROM visits WHERE {live} ORDER BY 1") == [
+        ("7.00", 2), ("8.00", 2)]
+
+
 def merge_by_predicate(db, warehouse):
     pipeline = events(db, warehouse, merge_predicates="at")
     each(db, "UPDATE events SET at = '2027-02-02' WHERE id = 1")

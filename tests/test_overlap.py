@@ -1,21 +1,24 @@
 """Two large flushes are written to PostgreSQL at once, with the result of one after the other."""
 
+import os
 import random
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 
 import pytest
 
 import crates
 import faults
-from copies import assert_equal, copied, each, only_postgres
+from copies import assert_equal, copied, each, only_postgres, trouble
+from harness.daemon import Daemon
 from harness.pipeline import Pipeline
 from harness.system import wait_until
+from harness.warehouse import PASSWORD
 
 pytestmark = [pytest.mark.embedded_broker, only_postgres]
 
 LARGE = "(SELECT string_agg(md5(g::text), '') FROM generate_series(1, 300) g)"
 PASS_GATE = "UPDATE gate SET passed = passed + 1"
-SESSIONS = ("SELECT coalesce(nullif(wait_event_type, 'Client'), state) FROM pg_stat_activity"
+SESSIONS = ("SELECT coalesce(nullif(wait_event_type, 'Client'), query) FROM pg_stat_activity"
             " WHERE datname = current_database() AND application_name LIKE 'cdc_decoder%'"
             " ORDER BY backend_start")
 
@@ -41,6 +44,20 @@ def locked(warehouse, rows):
 def await_sessions(warehouse, *states):
     wait_until(f"its sessions are {states}",
                lambda: [state for (state,) in warehouse.sql(SESSIONS)] == list(states))
+
+
+def pooler(warehouse):
+    """With one session, to which the warehouse's URL then leads."""
+    daemon = Daemon("pgbouncer")
+    (daemon.dir / "users").write_text(f'"{warehouse.database}" "{PASSWORD}"\n')
+    (daemon.dir / "ini").write_text("\n".join([
+        "[databases]", f"* = host=127.0.0.1 port={warehouse.server.port}", "[pgbouncer]",
+        "listen_addr = 127.0.0.1", f"listen_port = {daemon.port}", "unix_socket_dir =",
+        "auth_type = plain", f"auth_file = {daemon.dir}/users", "default_pool_size = 1"]))
+    daemon.command = ["pgbouncer", *["--user=nobody"] * (os.geteuid() == 0), f"{daemon.dir}/ini"]
+    daemon.up()
+    warehouse.url = warehouse.url.replace(f":{warehouse.server.port}/", f":{daemon.port}/")
+    return daemon
 
 
 def insert(low):
@@ -70,6 +87,7 @@ def test_rows_with_the_leaders_keys_wait_for_it(db, warehouse):
         assert warehouse.sql("SELECT count(*), max(qty) FROM crates") == [(4000, 1)]
     assert_each_change_once(pipeline)
     assert pipeline.status().last_error is None
+    wait_until("the second session is closed", lambda: len(warehouse.sql(SESSIONS)) == 1)
 
 
 def test_follower_makes_way_for_a_leader_that_is_held_up(db, warehouse):
@@ -111,6 +129,27 @@ def test_one_connection_is_enough(db, warehouse):
     assert pipeline.shipper_pid() == shipper
 
 
+def test_pooler_that_has_no_second_session(db, warehouse):
+    with closing(pooler(warehouse)):
+        pipeline = start(db, warehouse, history=True)
+        with locked(warehouse, "gate"):
+            write_two_flushes(db)
+            trouble(pipeline, "waits for a lock")
+        pipeline.call("wait", "30s")
+        assert_each_change_once(pipeline)
+
+
+def test_lock_stays_in_the_status_while_more_arrives(db, warehouse):
+    pipeline = start(db, warehouse, flush_interval="1h")
+    with locked(warehouse, "gate"):
+        each(db, f"{PASS_GATE}; {insert(5000)}")
+        trouble(pipeline, "waits for a lock")
+        each(db, insert(7000))
+        wait_until("it has followed", lambda: len(warehouse.sql(SESSIONS)) == 2)
+        assert "waits for a lock" in pipeline.status().last_error
+    assert_equal(pipeline, "crates")
+
+
 @pytest.mark.parametrize("numbering", [
     "ALTER TABLE crates ALTER n SET DEFAULT nextval('public.numbers')",
     "CREATE FUNCTION number() RETURNS trigger LANGUAGE plpgsql"
@@ -123,7 +162,7 @@ def test_table_that_could_tell_gets_its_flushes_in_order(db, warehouse, numberin
                   f" ALTER TABLE crates ADD n int; {numbering}")
     with locked(warehouse, "gate"):
         each(db, f"{PASS_GATE}; {insert(5001)}", insert(6501))
-        await_sessions(warehouse, "Lock", "idle in transaction")
+        await_sessions(warehouse, "Lock", "ROLLBACK")
     assert copied(pipeline, "SELECT count(*) FROM crates WHERE n = id - 5000") == [(3000,)]
 
 
@@ -133,7 +172,7 @@ def test_equal_keys_with_other_bytes_keep_their_order(db, warehouse):
     with locked(warehouse, "gate"):
         each(db, f"UPDATE crates SET qty = 2 WHERE id < 1500; {PASS_GATE}",
              f"DELETE FROM crates WHERE id = 7; INSERT INTO crates VALUES (7.00); {insert(5000)}")
-        await_sessions(warehouse, "Lock", "idle in transaction")
+        await_sessions(warehouse, "Lock", "ROLLBACK")
     assert_equal(pipeline, "crates")
 
 

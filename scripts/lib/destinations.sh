@@ -3,12 +3,18 @@
 
 source "$repo/scripts/lib/lake.sh"
 
+# need_unpacked PACKAGE: puts its program of the same name in PATH.
+need_unpacked() {
+	! command -v "$1" >/dev/null || return 0
+	update_package_lists
+	(cd "$scratch" && quietly apt-get download "$1" && dpkg-deb -x "$1"_*.deb "$1")
+	PATH+=:$scratch/$1/usr/sbin:$scratch/$1/usr/bin
+}
+
 need_destinations() {
-	need_packages mariadb-server-core mariadb-client-core python3-pymysql
-	if ! PATH=$PATH:/usr/sbin command -v nats-server >/dev/null; then
-		update_package_lists
-		(cd "$scratch" && quietly apt-get download nats-server && dpkg-deb -x nats-server_*.deb nats)
-		PATH+=:$scratch/nats/usr/sbin:$scratch/nats/usr/bin
-	fi
+	# The last two bring PgBouncer's libraries, whose own names differ between releases.
+	need_packages mariadb-server-core mariadb-client-core python3-pymysql libevent-dev libc-ares-dev
 	PATH+=:/usr/sbin
+	need_unpacked nats-server
+	need_unpacked pgbouncer
 }

@@ -49,8 +49,10 @@ extern void setup_jsonb(Encoder *encoder);
 extern void setup_bytea(Encoder *encoder);
 extern void setup_bits(Encoder *encoder);
 
-/* type_numeric.c */
+/* type_jsonb.c */
 extern void put_jsonb_text(StringInfo out, Datum value);
+
+/* type_numeric.c */
 extern void put_numeric_text(StringInfo out, Datum finite);
 extern void setup_numeric(Encoder *encoder);
 extern void setup_money(Encoder *encoder);

@@ -91,8 +91,7 @@ typedef struct Abilities
 	/* A batch then counts only once one that commits is stored, with its checkpoint. */
 	uint64_t has_transactions;
 
-	/* It takes the next flush while it writes one, and acknowledges neither before both are done.
-	 */
+	/* It writes two flushes at once, and acknowledges neither before both are done. */
 	uint64_t overlaps_flushes;
 } Abilities;
 

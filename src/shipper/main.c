@@ -171,7 +171,7 @@ shipper_trouble(const char *message)
 
 	/* The worker takes a long silence for a hang. */
 	if (strcmp(message ? message : "", current) != 0 ||
-		((oldest_batch || message) && now - told_at >= REPEAT_MS))
+		((message || oldest_batch) && now - told_at >= REPEAT_MS))
 	{
 		Reply reply = {.header.type = FRAME_TROUBLE};
 

@@ -65,7 +65,7 @@ extern int64_t produce_alone(Topic *topic, const char *key, const char *value);
 /* values.c */
 
 extern char *value_join(const Batch *batch, const MessagePart *part);
-extern void value_release(char *value);
+extern void value_release(const Batch *batch, char *value);
 
 /* routing.c */
 

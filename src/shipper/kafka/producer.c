@@ -79,9 +79,7 @@ deliveries_collect(void)
 				rd_kafka_message_headers(report, &headers);
 				refuse(report->err, report, headers, count == 1);
 			}
-			if (report->payload &&
-				(uintptr_t) report->payload - (uintptr_t) batch->data > batch->size)
-				value_release(report->payload);
+			value_release(batch, report->payload);
 			batch->pending--;
 			unacknowledged--;
 			last_offset = report->offset;
@@ -146,9 +144,7 @@ void
 produce(Batch *batch, const Message *message, Topic *topic, int32_t partition)
 {
 	char *key = batch_join(batch, &message->key, &key_buffer);
-	char *value = !message->value.present			 ? NULL
-				  : message->value.prefix.length > 0 ? value_join(batch, &message->value)
-													 : batch->data + message->value.body.offset;
+	char *value = value_join(batch, &message->value);
 	size_t key_length = key ? message_part_length(&message->key) : 0;
 	size_t value_length = value ? message_part_length(&message->value) : 0;
 	rd_kafka_headers_t *headers = make_headers(batch, message->headers);
@@ -157,7 +153,6 @@ produce(Batch *batch, const Message *message, Topic *topic, int32_t partition)
 	stay_within_limit(topic, key_length + value_length + message->headers.length + RECORD_OVERHEAD);
 	code = rd_kafka_producev(client, RD_KAFKA_V_RKT(topic->handle), RD_KAFKA_V_PARTITION(partition),
 							 RD_KAFKA_V_KEY(key, key_length), RD_KAFKA_V_VALUE(value, value_length),
-
 							 RD_KAFKA_V_TIMESTAMP(batch->arrived_at), RD_KAFKA_V_HEADERS(headers),
 							 RD_KAFKA_V_OPAQUE(batch), RD_KAFKA_V_END);
 	if (code)

@@ -44,9 +44,8 @@ take_kept(uint32_t prefix_number)
 	return joined;
 }
 
-/* For a part that has a prefix. */
-char *
-value_join(const Batch *batch, const MessagePart *part)
+static char *
+join(const Batch *batch, const MessagePart *part)
 {
 	uint32_t number = part->body.length <= LARGEST_KEPT_BODY ? part->prefix_number : 0;
 	Joined *joined = number != 0 ? take_kept(number) : NULL;
@@ -66,10 +65,9 @@ value_join(const Batch *batch, const MessagePart *part)
 }
 
 /* Too much is kept once other tables have become the busy ones, so then all of it goes. */
-void
-value_release(char *value)
+static void
+keep(Joined *joined)
 {
-	Joined *joined = (Joined *) (value - offsetof(Joined, bytes));
 	Joined **list = &kept[joined->prefix_number % LISTS];
 
 	if (joined->prefix_number == 0)
@@ -84,4 +82,21 @@ value_release(char *value)
 		for (uint32_t i = 0; i < LISTS; i++)
 			while (kept[i])
 				free(take_kept(i));
+}
+
+/* Returns the bytes, which last until they are released; or NULL if the value is absent. */
+char *
+value_join(const Batch *batch, const MessagePart *part)
+{
+	return part->present && part->prefix.length > 0 ? join(batch, part)
+													: batch_join(batch, part, NULL);
+}
+
+void
+value_release(const Batch *batch, char *value)
+{
+	bool is_in_batch = (uintptr_t) value - (uintptr_t) batch->data <= batch->size;
+
+	if (value && !is_in_batch)
+		keep((Joined *) (value - offsetof(Joined, bytes)));
 }

@@ -28,6 +28,7 @@ const Dialect dialect = {
 	.digest = "md5(concat_ws(',', %s))",
 	.key_part = "hex(concat(%s))",
 	.empty = "DELETE FROM %s",
+	.create_indexed = "CREATE TEMPORARY TABLE %1$s (%2$s, KEY (%4$s))%3$s",
 	.drop_staged = "DROP TEMPORARY TABLE %s",
 	.retype = "MODIFY COLUMN %s %s",
 	.allow_null = "MODIFY COLUMN %s %s NULL",

@@ -9,6 +9,7 @@
 const Dialect dialect = {
 	.name = "PostgreSQL",
 	.text_type = "text",
+	.row_order = "ctid",
 	.table_options = "",
 	.own_schema = "cdc_destination",
 	.own_prefix = "",
@@ -22,6 +23,7 @@ const Dialect dialect = {
 	.digest = "md5(ROW(%s)::text)",
 	.key_part = "%s",
 	.empty = "TRUNCATE %s",
+	.create_indexed = "CREATE TEMPORARY TABLE %1$s (%2$s)%3$s; CREATE INDEX ON %1$s (%4$s)",
 	.drop_staged = "DROP TABLE %s",
 	.retype = "ALTER COLUMN %1$s TYPE %2$s USING %1$s::%2$s",
 	.allow_null = "ALTER COLUMN %s DROP NOT NULL",
@@ -41,7 +43,7 @@ const Dialect dialect = {
 		" WHERE a.attnum > 0 AND NOT a.attisdropped ORDER BY a.attnum",
 	.use_spare = session_use_spare,
 	.close_spare = session_close_spare,
-	.find_indifferent =
+	.find_plain =
 		"SELECT FROM " RELATION
 		" WHERE c.relkind = 'r' AND NOT (c.relhastriggers OR c.relhasrules OR c.relhassubclass OR c.relrowsecurity)"
 		" AND NOT EXISTS (SELECT FROM pg_index WHERE indrelid = c.oid AND (indisunique OR indisexclusion) AND NOT indisprimary)"

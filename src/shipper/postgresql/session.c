@@ -1,6 +1,10 @@
 /* The connections to PostgreSQL: the ordinary one, and a spare; see table/overlap.c. */
+#include <poll.h>
+
 #include "shipper/login.h"
 #include "shipper/postgresql/postgresql.h"
+
+#define FIRST_ANSWER_MS 1000
 
 /*
  * Values are read as the worker wrote them, a commit is on disk when it returns, and a merge
@@ -60,6 +64,19 @@ ignore_notice(void *unused, const char *message)
 {
 }
 
+/* A pooler lets anyone log in, but may have no other session to give than our ordinary one. */
+static void
+await_first_answer(void)
+{
+	struct pollfd input = {.fd = PQsocket(spare), .events = POLLIN};
+	PGresult *result;
+
+	if (!PQsendQuery(spare, "SELECT 1") || poll(&input, 1, FIRST_ANSWER_MS) <= 0)
+		db_fail("", "a second session does not answer");
+	while ((result = PQgetResult(spare)) != NULL)
+		PQclear(result);
+}
+
 int
 db_connect(void)
 {
@@ -81,6 +98,8 @@ db_connect(void)
 					"Have it ask this user for a password, or let a superuser set the destination."},
 			"the destination asked for no password");
 	PQsetNoticeProcessor(session(), ignore_notice, NULL);
+	if (uses_spare)
+		await_first_answer();
 	db_execute(session_settings);
 	return PQsocket(session());
 }

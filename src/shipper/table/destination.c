@@ -7,11 +7,13 @@
 
 static int connection;
 
+/* Work lasts for as long as a leader is being written. */
 static void
 begin_work(void)
 {
-	busy_begin(shipper_format("%s at %s is slow to answer, or waits for a lock", dialect.name,
-							  shipper_setting("address")));
+	if (!overlap_is_under_way())
+		busy_begin(shipper_format("%s at %s is slow to answer, or waits for a lock", dialect.name,
+								  shipper_setting("address")));
 	sql_doing("use the destination", NULL);
 }
 
@@ -19,7 +21,8 @@ static void
 end_work(void)
 {
 	scratch_reset();
-	busy_end();
+	if (!overlap_is_under_way())
+		busy_end();
 }
 
 int
@@ -70,6 +73,8 @@ destination_commit(const char *checkpoint)
 	begin_work();
 	if (!overlap_follow(&flush))
 	{
+		end_work();
+		begin_work();
 		flush_stage(&flush, true);
 		if (!overlap_lead(flush))
 		{
@@ -107,7 +112,7 @@ destination_serve(void)
 		db_query("SELECT 1");
 		end_work();
 	}
-	return -1;
+	return overlap_close_idle_spare();
 }
 
 void

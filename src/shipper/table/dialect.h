@@ -15,6 +15,7 @@ typedef struct Dialect
 {
 	const char *name;
 	const char *text_type;
+	const char *row_order;	   /* a system column; only used if equal keys can differ */
 	const char *table_options; /* after the columns of CREATE TABLE */
 
 	/* The schema of the shipper's own tables, or NULL for the URL's database; and their prefix. */
@@ -31,11 +32,12 @@ typedef struct Dialect
 	const char *digest;				/* key parts, with commas between */
 	const char *key_part;			/* expression */
 	const char *empty;				/* table; it is part of the transaction */
+	const char *create_indexed;		/* temporary table, columns, options, those of a plain index */
 	const char *drop_staged;		/* table */
 	const char *retype;				/* column, type */
 	const char *allow_null;			/* column, type */
 	const char *resume_transaction; /* after a change of a table */
-	const char *nested_loops;		/* a setting, for the rest of the transaction; may be NULL */
+	const char *nested_loops;		/* a setting; only used for a plain table */
 	const char *drop_key;			/* the constraint's name */
 
 	/* Queries on a schema's name and a table's, as literals. */
@@ -50,14 +52,14 @@ typedef struct Dialect
 	const char *list_columns;
 
 	/*
-	 * For overlap.c, or NULL. The first turns this thread to a second session or back, and opens
-	 * that if need be. The query also takes the key's column names, as a list of literals. It gives
-	 * a row if such keys are equal only when their bytes are, and writing a row has no effect
-	 * beyond that row.
+	 * May be NULL. It also takes the key's column names, as a list of literals. A row, if such keys
+	 * are equal only when their bytes are, and writing a row has no effect beyond that row.
 	 */
+	const char *find_plain;
+
+	/* May be NULL. The first turns this thread to a second session, which it opens, or back. */
 	void (*use_spare)(bool use);
 	void (*close_spare)(void);
-	const char *find_indifferent;
 
 	bool equal_keys_can_differ;
 	bool keys_have_sizes; /* a string needs another type within a key */

@@ -54,16 +54,14 @@ bound(const Merge *merge, int column, const char *sign, const char *order)
  * faster than a search for each. Returns the condition for that, or NULL.
  */
 static const char *
-dense_range(const Merge *merge)
+dense_range(const Merge *merge, int64_t count)
 {
 	const Description *description = merge->part->description;
-	int64_t count = row_list_length(&merge->part->rows);
 	int key = description->njoined == 1 ? description->joined[0] : -1;
 	Rows range;
 
-	if (dialect.nested_loops == NULL || key < 0 || count < MANY_ROWS ||
-		(strcmp(merge->fields[key]->type, "integer") != 0 &&
-		 strcmp(merge->fields[key]->type, "bigint") != 0))
+	if (key < 0 || count < MANY_ROWS || !type_is_integer(merge->fields[key]->type) ||
+		!table_is_plain(merge->part))
 		return NULL;
 	range = sql_query(
 		"SELECT min(%1$s), max(%1$s) FROM %2$s AS s HAVING max(%1$s) - 1.0 * min(%1$s) < %3$lld",
@@ -75,7 +73,7 @@ dense_range(const Merge *merge)
 }
 
 static Merge
-merge_begin(const Part *part, const char *staged)
+merge_begin(const Part *part, const char *staged, int64_t count)
 {
 	const Description *description = part->description;
 	Merge merge = {.part = part,
@@ -107,7 +105,7 @@ merge_begin(const Part *part, const char *staged)
 			text_add(&bounds, " AND %s AND %s", bound(&merge, column, ">=", ""),
 					 bound(&merge, column, "<=", " DESC"));
 	}
-	range = dense_range(&merge);
+	range = dense_range(&merge, count);
 	merge.is_dense = range != NULL;
 	if (range)
 		text_add(&matched, " AND %s", range);
@@ -143,8 +141,7 @@ update(const Merge *merge)
 				   scratch_format("%s AND s.kind <> '%d'", merge->joined, ROW_DELETED));
 }
 
-/* Within bounds the planner may expect one row, and compare each staged one to all that are there.
- */
+/* With bounds the planner may expect one row, and compare each staged one to all there are. */
 static void
 insert(const Merge *merge, bool some_are_there)
 {
@@ -171,9 +168,10 @@ insert(const Merge *merge, bool some_are_there)
 static void
 merge_staged(const Part *part, const char *staged, int64_t most_written)
 {
-	Merge merge = merge_begin(part, staged);
+	Merge merge = merge_begin(part, staged, most_written + part->rows.counts[ROW_DELETED]);
 	int64_t found;
 
+	stage_drop_rekeyed(part, staged);
 	sweep_spare(part, staged);
 
 	/* The planner may take the range for empty, and scan the staged table for each row in it. */
@@ -217,8 +215,7 @@ insert_new(const Part *part)
 	return loaded;
 }
 
-/* With bounds the planner may expect one row of the target, and search the staged table for each.
- */
+/* With bounds the planner may expect one row, and search the staged table for each there is. */
 static void
 stage_and_merge(const Part *part, unsigned kinds, int64_t written)
 {

@@ -8,6 +8,9 @@
  *
  * The early work is only an attempt. If it fails, or the leader may be waiting for one of its
  * locks, the spare session is closed and the follower is written the ordinary way.
+ *
+ * While there is a leader, its thread has the ordinary session. Both threads read tables and
+ * targets, so neither changes their fields or their sweeps; "conflicts" is all that both write.
  */
 #include <poll.h>
 #include <pthread.h>
@@ -22,12 +25,14 @@
 #define PATIENCE_MS 2000
 
 #define REST_AFTER_FAILURE_MS 60000
+#define SPARE_KEPT_MS 3000
 
 static Flush leader; /* all zero if there is none */
 static pthread_t thread;
 static int leader_is_written; /* an eventfd */
 
 static int64_t not_before;
+static int64_t spare_kept_until;
 static jmp_buf attempt;
 
 /* Writing it must change nothing that the shipper knows of a table, and that needs no change. */
@@ -101,60 +106,64 @@ overlap_await(int or_descriptor)
 	await_leader(or_descriptor, -1);
 }
 
-/* Does nothing in its table depend on the order in which rows of different keys are written? */
+/* No part overtakes one of its own table, and rows without a key are deleted in their order. */
 static bool
-is_indifferent(const Part *part)
+may_be_early(const Part *part)
 {
-	const Description *description = part->description;
-	Text key = {0};
-
-	if (description->njoined == 0 && part->rows.counts[ROW_DELETED] > 0)
-		return false;
-	text_add(&key, "NULL");
-	for (int k = 0; k < description->njoined; k++)
-		text_add(&key, ", %s", LITERAL(description->columns[description->joined[k]].name));
-	return sql_query(dialect.find_indifferent, LITERAL(description->schema),
-					 LITERAL(part->target->name), scratch_text(&key))
-			   .count > 0;
+	return row_list_length(&part->rows) >= MANY_ROWS &&
+		   (part->previous == NULL || part->previous->is_early) &&
+		   (part->description->njoined > 0 || part->rows.counts[ROW_DELETED] == 0) &&
+		   table_is_plain(part);
 }
 
-/* No part overtakes one of its own table. */
-static void
+/* Returns false, and leaves no transaction open, if there are none. */
+static bool
 write_early_parts(Flush *flush, KeySet leaders_keys)
 {
+	bool any = false;
+
 	db_execute("BEGIN");
 	for (Part *part = flush->parts, *next; part; part = next)
 	{
 		next = part->next;
-		if (row_list_length(&part->rows) < MANY_ROWS ||
-			(part->previous && !part->previous->is_early) || !is_indifferent(part))
+		if (!may_be_early(part))
 			continue;
 		if (part->description->njoined > 0)
 			keys_split_off(part, leaders_keys);
-		part->is_early = true;
+		any = part->is_early = true;
 		flush_apply(part);
 	}
+	if (!any)
+		db_execute("ROLLBACK");
+	return any;
 }
 
 static void
 give_up(const char *message)
 {
+	dialect.close_spare();
+	not_before = shipper_milliseconds(CLOCK_MONOTONIC) + REST_AFTER_FAILURE_MS;
 	longjmp(attempt, 1);
 }
 
+/* Returns whether the follower's transaction has begun, and the leader's has been committed. */
 static bool
-try_early_parts(Flush *flush, KeySet leaders_keys)
+try_early_parts(Flush *flush, KeySet leaders_keys, const char *leaders_checkpoint)
 {
 	if (setjmp(attempt) != 0)
 		return false;
 	shipper_on_failure = give_up;
 	dialect.use_spare(true);
-	write_early_parts(flush, leaders_keys);
+	if (!write_early_parts(flush, leaders_keys))
+		return false;
+
+	/* An address may lead to more than one server. */
+	if (!await_leader(-1, PATIENCE_MS) || !state_is_at(leaders_checkpoint))
+		give_up(NULL);
 	return true;
 }
 
-/* Returns whether it has written and finished the flush. Either way, there is no leader any more.
- */
+/* Returns whether it has written and finished the flush. Either way, the leader is done. */
 bool
 overlap_follow(Flush *flush)
 {
@@ -165,25 +174,31 @@ overlap_follow(Flush *flush)
 		KeySet leaders_keys = keys_of(&leader);
 		char *leaders_checkpoint = text_copy(leader.checkpoint);
 
-		has_begun = try_early_parts(flush, leaders_keys);
+		has_begun = try_early_parts(flush, leaders_keys, leaders_checkpoint);
 		shipper_on_failure = NULL;
 		free(leaders_keys.prints);
-
-		/* An address may lead to more than one server. */
-		has_begun = has_begun && await_leader(-1, PATIENCE_MS) && state_is_at(leaders_checkpoint);
 		free(leaders_checkpoint);
 		if (has_begun)
 		{
 			flush_write(flush, true);
 			flush_finish(flush);
 		}
-		else
-		{
-			dialect.close_spare();
-			not_before = shipper_milliseconds(CLOCK_MONOTONIC) + REST_AFTER_FAILURE_MS;
-		}
 		dialect.use_spare(false);
+		spare_kept_until = shipper_milliseconds(CLOCK_MONOTONIC) + SPARE_KEPT_MS;
 	}
 	overlap_await(-1);
 	return has_begun;
+}
+
+/* Others may need its place. Returns the milliseconds until it is to be called again, or -1. */
+int
+overlap_close_idle_spare(void)
+{
+	int64_t remaining = spare_kept_until - shipper_milliseconds(CLOCK_MONOTONIC);
+
+	if (remaining > 0)
+		return (int) remaining;
+	if (dialect.close_spare)
+		dialect.close_spare();
+	return -1;
 }

@@ -149,10 +149,9 @@ stage_create(const Part *part, bool indexed)
 	}
 	for (int k = 0; k < description->njoined && indexed; k++)
 		text_list(&key, ", ", "c%d", description->joined[k]);
-	if (*scratch_text(&key))
-		text_add(&columns, ", UNIQUE (%s)", key.data);
-	sql_run("CREATE TEMPORARY TABLE %s (kind char(1), lacks text%s)%s", name,
-			scratch_text(&columns), dialect.table_options);
+	sql_run(*scratch_text(&key) ? dialect.create_indexed : "CREATE TEMPORARY TABLE %s (%s)%s", name,
+			scratch_format("kind char(1), lacks text%s", scratch_text(&columns)),
+			dialect.table_options, key.data);
 	return name;
 }
 
@@ -202,6 +201,26 @@ fill(const Part *part, const char *staged, const char *earlier)
 		dialect.update_joined, staged, earlier,
 		scratch_format("%s = %s", scratch_format(dialect.assigned, "lacks"), scratch_text(&lacks)),
 		condition);
+}
+
+/*
+ * With soft deletes, a key that became an equal one, as 7 did 7.0, has left a flagged row beside
+ * the new one. Only the live row stays, or else the last.
+ */
+void
+stage_drop_rekeyed(const Part *part, const char *staged)
+{
+	const Description *description = part->description;
+	int flag = description->flags_deleted;
+	bool can_differ = false;
+
+	for (int k = 0; k < description->njoined; k++)
+		can_differ |= !type_is_integer(description->columns[description->joined[k]].type);
+	if (dialect.equal_keys_can_differ && can_differ && flag >= 0 &&
+		field_of(part->target, description, flag))
+		sql_run(dialect.delete_joined, staged, staged,
+				scratch_format("%1$s AND t.c%2$d AND (NOT s.c%2$d OR t.%3$s < s.%3$s)",
+							   same_key(part), flag, dialect.row_order));
 }
 
 static bool

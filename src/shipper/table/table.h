@@ -123,6 +123,7 @@ extern bool overlap_lead(Flush flush);
 extern bool overlap_follow(Flush *flush);
 extern void overlap_await(int or_descriptor);
 extern bool overlap_is_under_way(void);
+extern int overlap_close_idle_spare(void);
 
 typedef struct KeySet
 {
@@ -152,6 +153,7 @@ extern void state_update(const Target *target, const char *assignments);
 	"Change the destination's table to suit, or rename or drop it so that it is made anew and backfilled; then call cdc.resume()."
 
 extern bool table_is_ready(const Part *part);
+extern bool table_is_plain(const Part *part);
 extern void table_prepare(const Part *part);
 extern void table_settle(Table *table);
 extern void columns_read(Target *target);
@@ -165,6 +167,7 @@ extern Field *field_of(const Target *target, const Description *description, int
 
 /* types.c */
 
+extern bool type_is_integer(const char *type);
 extern const char *type_that_holds(const char *a, const char *b);
 
 /* staging.c */
@@ -178,6 +181,7 @@ extern bool part_load(const Part *part, unsigned kinds, const char *staged, bool
 extern bool part_suits_target(const Part *part);
 
 extern const char *stage_create(const Part *part, bool indexed);
+extern void stage_drop_rekeyed(const Part *part, const char *staged);
 extern void stage_step(Part *part, bool is_last);
 
 /* merge.c */

@@ -204,6 +204,23 @@ table_is_ready(const Part *part)
 		   part->description->splits < 0 && part->target->exists;
 }
 
+/* Is a row's key all that decides what writing it does, and does that touch nothing else? */
+bool
+table_is_plain(const Part *part)
+{
+	const Description *description = part->description;
+	Text key = {0};
+
+	if (dialect.find_plain == NULL)
+		return false;
+	text_add(&key, "NULL");
+	for (int k = 0; k < description->njoined; k++)
+		text_add(&key, ", %s", LITERAL(description->columns[description->joined[k]].name));
+	return sql_query(dialect.find_plain, LITERAL(description->schema), LITERAL(part->target->name),
+					 scratch_text(&key))
+			   .count > 0;
+}
+
 /* Leaves the part's table fit for its rows, and for those of all parts before it. */
 void
 table_prepare(const Part *part)

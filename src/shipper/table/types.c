@@ -153,3 +153,11 @@ type_that_holds(const char *a, const char *b)
 		return first.name;
 	return strncmp(a, "interval", 8) == 0 && strncmp(b, "interval", 8) == 0 ? "interval" : NULL;
 }
+
+/* By PostgreSQL's name. */
+bool
+type_is_integer(const char *type)
+{
+	return strcmp(type, "smallint") == 0 || strcmp(type, "integer") == 0 ||
+		   strcmp(type, "bigint") == 0;
+}
