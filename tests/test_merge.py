@@ -259,7 +259,8 @@ def test_stale_statistics_do_not_make_a_merge_quadratic(db, warehouse, options):
     db.sql("INSERT INTO visits SELECT g, g FROM generate_series(50000001, 50003000) g")
     pipeline.wait()
     before = len(warehouse.server.log())
-    db.sql("""INSERT INTO visits VALUES (50003001, 50003001); UPDATE visits SET n = 1 WHERE day > 1e6;
+    db.sql("""INSERT INTO visits VALUES (50003001, 50003001);
+              UPDATE visits SET n = 1 WHERE day > 1e6;
               DELETE FROM visits WHERE id > 5e7 AND day > 1e6 AND id % 2 = 0""")
     assert_equal(pipeline, "visits")
     steps = re.findall(r"rows=([\d.]+) loops=(\d+)", warehouse.server.log()[before:])

@@ -67,7 +67,8 @@ def insert(low):
 def write_two_flushes(db):
     """The first waits at the gate before it has written anything.  Only the second has row 3999."""
     each(db, f"{PASS_GATE}; UPDATE crates SET qty = 2 WHERE id < 1500; {insert(5000)};"
-             f" UPDATE crates SET note = {LARGE} || 'x' WHERE id = 1; DELETE FROM crates WHERE id = 2",
+             f" UPDATE crates SET note = {LARGE} || 'x' WHERE id = 1;"
+             " DELETE FROM crates WHERE id = 2",
          "UPDATE crates SET qty = 3 WHERE id IN (1, 5001) OR id BETWEEN 1400 AND 3999;"
          f" DELETE FROM crates WHERE id IN (3, 1600, 5000); {insert(7000)};"
          " INSERT INTO crates VALUES (2, 4, 'back'); UPDATE crates SET id = -1 WHERE id = 5002")
