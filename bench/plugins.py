@@ -9,6 +9,10 @@ from harness.system import run
 # Those that the server must allow.
 NAMES = ["null_plugin", "pgoutput", "wal2json", "cdc_decoder"]
 
+# Without a message for the commit, pg_recvlogical may end before it confirms the last one. The
+# other plugins' counts include the row in the finish table.
+NOT_FINISH = """position('"table":"finish"' IN data) = 0"""
+
 
 @dataclass
 class Plugin:
@@ -47,8 +51,9 @@ class Plugin:
         count = self._count(f"{self.slot}_", self.db.value(
             "SELECT confirmed_flush_lsn FROM pg_replication_slots WHERE slot_name = %s", self.slot),
             self.is_row)
-        # Less the row in the finish table.
-        return (int(self.notices[-1].split()[0]) if self.plugin == "null_plugin" else count) - 1
+        if self.plugin == "null_plugin":
+            count = int(self.notices[-1].split()[0])
+        return count if self.is_row == NOT_FINISH else count - 1
 
 
 def pgoutput(db: Database, tables: list[str]) -> Plugin:
@@ -64,6 +69,6 @@ def others(db: Database) -> list[Plugin]:
     return [
         Plugin("a plugin that emits nothing, SQL", db, "null_plugin", {}, "true", through_sql=True),
         Plugin("wal2json, pg_recvlogical", db, "wal2json",
-               {"format-version": "2", "include-transaction": "false"}, "true"),
-        Plugin("cdc_decoder's plugin, pg_recvlogical", db, "cdc_decoder", ours, "true"),
+               {"format-version": "2", "include-transaction": "false"}, NOT_FINISH),
+        Plugin("cdc_decoder's plugin, pg_recvlogical", db, "cdc_decoder", ours, NOT_FINISH),
         Plugin("cdc_decoder's plugin, SQL", db, "cdc_decoder", ours, "true", through_sql=True)]
