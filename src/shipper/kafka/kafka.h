@@ -62,6 +62,21 @@ extern void deliveries_await(void);
 extern void produce(Batch *batch, const Message *message, Topic *topic, int32_t partition);
 extern int64_t produce_alone(Topic *topic, const char *key, const char *value);
 
+/*
+ * For memory that librdkafka's thread has read, and that we are about to write. Taking it back from
+ * another processor's cache is slow, and each lock would wait for that.
+ */
+static inline void
+prefetch_to_write(const char *start, size_t size)
+{
+	for (const char *line = start; line < start + size; line += 64)
+#ifdef __x86_64__
+		__asm__("prefetchw %0" : : "m"(*line));
+#else
+		__builtin_prefetch(line, 1);
+#endif
+}
+
 /* values.c */
 
 extern char *value_join(const Batch *batch, const MessagePart *part);

@@ -6,6 +6,10 @@
 /* More than what Kafka's format adds to a message that is alone in its batch. */
 #define RECORD_OVERHEAD 200
 
+/* About what is allocated for a message: first its headers, and then itself with its key. */
+#define HEADERS_BYTES 256
+#define MESSAGE_BYTES 512
+
 /* Refusals that will not pass by themselves, and the ways out. Any other is tried again. */
 static const struct
 {
@@ -79,6 +83,8 @@ deliveries_collect(void)
 				rd_kafka_message_headers(report, &headers);
 				refuse(report->err, report, headers, count == 1);
 			}
+			/* All of it is about to be freed. */
+			prefetch_to_write((const char *) report - HEADERS_BYTES, HEADERS_BYTES + MESSAGE_BYTES);
 			value_release(batch, report->payload);
 			batch->pending--;
 			unacknowledged--;

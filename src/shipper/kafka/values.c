@@ -39,7 +39,6 @@ take_kept(uint32_t prefix_number)
 	{
 		*list = joined->next;
 		kept_bytes -= joined->size;
-		__builtin_prefetch(*list);
 	}
 	return joined;
 }
@@ -49,6 +48,7 @@ join(const Batch *batch, const MessagePart *part)
 {
 	uint32_t number = part->body.length <= LARGEST_KEPT_BODY ? part->prefix_number : 0;
 	Joined *joined = number != 0 ? take_kept(number) : NULL;
+	const Joined *next;
 
 	if (joined == NULL || joined->prefix_number != number ||
 		joined->size < message_part_length(part))
@@ -61,6 +61,13 @@ join(const Batch *batch, const MessagePart *part)
 		memcpy(joined->bytes, batch->data + part->prefix.offset, part->prefix.length);
 	}
 	memcpy(joined->bytes + part->prefix.length, batch->data + part->body.offset, part->body.length);
+
+	next = kept[number % LISTS];
+	if (number != 0 && next && next->prefix_number == number)
+	{
+		prefetch_to_write(next->bytes + part->prefix.length, next->size - part->prefix.length);
+		__builtin_prefetch(next->next);
+	}
 	return joined->bytes;
 }
 
