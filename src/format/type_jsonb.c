@@ -61,11 +61,25 @@ put_container(StringInfo out, const JsonbContainer *container, StringWriter put_
 		put_char(out, is_object ? '}' : ']');
 }
 
+/* A small document is stored unaligned, and is copied to the stack to spare an allocation. */
+static void
+put_document(StringInfo out, Datum value, StringWriter put_string)
+{
+	const struct varlena *stored = packed_value(value);
+	uint32 aligned[VARATT_SHORT_MAX / sizeof(uint32) + 1];
+
+	put_container(out,
+				  VARATT_IS_SHORT(stored)
+					  ? memcpy(aligned, VARDATA_ANY(stored), VARSIZE_ANY_EXHDR(stored))
+					  : (const void *) VARDATA(stored),
+				  put_string);
+}
+
 static Fit
 encode_jsonb(StringInfo out, Datum value, Encoder *encoder)
 {
 	put_char(out, '"');
-	put_container(out, &DatumGetJsonbP(value)->root, json_put_nested_string);
+	put_document(out, value, json_put_nested_string);
 	put_char(out, '"');
 	return FIT_EXACT;
 }
@@ -74,7 +88,7 @@ encode_jsonb(StringInfo out, Datum value, Encoder *encoder)
 void
 put_jsonb_text(StringInfo out, Datum value)
 {
-	put_container(out, &DatumGetJsonbP(value)->root, json_put_inner_utf8);
+	put_document(out, value, json_put_inner_utf8);
 }
 
 void

@@ -233,7 +233,7 @@ send_batch(BatchEnding ending)
 		put_char(buffer, '\0');
 	put_buffer(buffer, &outbox.messages);
 	put_bytes(buffer, &trailer, sizeof(trailer));
-	batch->in_ring = ring_put(&outbox.ring, buffer->data, buffer->len);
+	batch->in_ring = ring_put(&outbox.ring, buffer->data, buffer->len, outbox.limit);
 	if (batch->in_ring.length > 0)
 		link_queue(outbox.link, FRAME_BATCH_IN_RING, (char *) &batch->in_ring, sizeof(Span));
 	else

@@ -31,19 +31,20 @@ ring_create(Ring *ring)
 	return file;
 }
 
-/* Returns an empty span if there is no room. */
+/* Returns an empty span if there is no room within so many bytes of its start. */
 Span
-ring_put(Ring *ring, const char *bytes, uint32 length)
+ring_put(Ring *ring, const char *bytes, uint32 length, uint64 within)
 {
+	uint32 size = Min(within, RING_BYTES);
 	uint32 start = ring->oldest.offset;
 	bool is_wrapped = ring->oldest.length > 0 && ring->end <= start;
 	Span span = {ring->oldest.length > 0 ? ring->end : 0, length};
 
 	/* Wrapping early keeps the part that is in use small enough for the processor's cache. */
 	if (!is_wrapped && length <= start &&
-		(ring->end - start <= start / 2 || span.offset + length > RING_BYTES))
+		(ring->end - start <= start / 2 || span.offset + length > size))
 		span.offset = 0;
-	else if (span.offset + length > (is_wrapped ? start : RING_BYTES))
+	else if (span.offset + length > (is_wrapped ? start : size))
 		return (Span){0};
 
 	memcpy(ring->memory + span.offset, bytes, length);

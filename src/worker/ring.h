@@ -15,7 +15,7 @@ typedef struct Ring
 } Ring;
 
 extern int ring_create(Ring *ring);
-extern Span ring_put(Ring *ring, const char *bytes, uint32 length);
+extern Span ring_put(Ring *ring, const char *bytes, uint32 length, uint64 within);
 extern void ring_free_before(Ring *ring, Span oldest);
 
 #endif
