@@ -31,11 +31,11 @@ REGRESS_OPTS = --encoding=UTF8 --no-locale --load-extension=cdc_decoder
 # Only entry points are exported, which PostgreSQL arranges by itself from 16 on.
 PG_CPPFLAGS = -I$(top)src -DCDC_VERSION='"$(EXTENSION_VERSION)"' \
 	-DPGDLLEXPORT='__attribute__((visibility("default")))'
-PG_CFLAGS = -fvisibility=hidden $(LTO)
+PG_CFLAGS = -fvisibility=hidden $(OPTFLAGS)
 SHLIB_LINK = -lcrypto -lz -lm
 
-# A row passes through many small functions in many files. LTO= builds without this.
-LTO ?= -flto=auto
+# A row passes through many small functions in many files. OPTFLAGS= builds without these.
+OPTFLAGS ?= -O3 -flto=auto -fno-plt
 
 # libdeflate is over twice as fast as zlib. LIBDEFLATE=no builds without it.
 LIBDEFLATE ?= $(call has,libdeflate)

@@ -7,7 +7,7 @@
 findings=$scratch/findings
 install -d -m 777 "$findings"
 
-export COPT="-fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer" LTO=
+export COPT="-fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer" OPTFLAGS=
 export UBSAN_OPTIONS=log_path=$findings/ubsan:print_stacktrace=1
 
 # Tests measure memory, and send a shipper SIGSEGV.  The server measures its own stack.
