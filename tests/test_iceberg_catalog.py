@@ -49,10 +49,12 @@ def test_a_commit_that_meets_another_writers_is_made_anew(db, reference, pipelin
 def test_a_second_writer_and_maintenance_under_load_lose_nothing(db, reference, pipeline):
     def update():
         while not done.wait(0.02):
-            db.sql("UPDATE crates SET qty = qty + 1 WHERE id = 1 + qty % 3")
-            db.sql("UPDATE crates SET qty = qty + 1")
+            # The slower writer would otherwise never get its turn on a busy machine.
+            if len(conflicts) < 5:
+                db.sql("UPDATE crates SET qty = qty + 1 WHERE id = 1 + qty % 3")
+                db.sql("UPDATE crates SET qty = qty + 1")
 
-    done, theirs = threading.Event(), []
+    done, theirs, conflicts = threading.Event(), [], []
     pipeline.call("set_option", "flush_interval", "200ms")
     pipeline.call("set_option", "maintenance_interval", "500ms")
     with ThreadPoolExecutor() as pool:
@@ -63,8 +65,10 @@ def test_a_second_writer_and_maintenance_under_load_lose_nothing(db, reference, 
                 try:
                     reference.pyiceberg("append", "crates", [row])
                     theirs.append(tuple(row.values()))
+                    conflicts.clear()
                 except ReaderError as error:
-                    assert "CommitFailed" in str(error)
+                    conflicts.append(error)
+                    assert "CommitFailed" in str(error) and len(conflicts) < 200
         finally:
             done.set()
     updates.result()

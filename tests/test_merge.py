@@ -50,6 +50,20 @@ def test_flush_comes_by_itself_and_holds_whole_transactions(db, warehouse):
     wait_until("the rest is there", lambda: len(warehouse.sql("SELECT * FROM crates")) == 29)
 
 
+@only_postgres
+def test_small_flushes_do_not_pile_up_behind_a_slow_one(db, warehouse):
+    pipeline = Pipeline(db, warehouse, "crates", flush_interval="1ms")
+    pipeline.wait()
+    with warehouse.connect() as session, session.transaction():
+        session.execute("LOCK crates")
+        for number in range(1, 21):
+            crates.insert(db, [number])
+            wait_until("it is decoded", lambda: db.value(
+                "SELECT inserts FROM cdc.table_status") == number)
+    wait_until("all arrive unasked", lambda: len(warehouse.sql("TABLE crates")) == 20)
+    assert warehouse.sql("SELECT count(DISTINCT xmin::text) <= 4 FROM crates") == [(True,)]
+
+
 def test_transaction_beyond_the_limit_is_split_and_applied_once(db, warehouse):
     pipeline = Pipeline(db, warehouse, "crates", flush_bytes="20kB", history=True)
     pipeline.wait()

@@ -18,6 +18,10 @@
 /* Times flush_bytes. */
 #define SPLIT_FACTOR 2
 
+/* With so many under way, time alone brings no flush, or small ones would pile up. */
+#define MOST_WAITING 2
+#define LOOK_AGAIN_MS 50
+
 static Compactor *compactor;
 static const Held *held;
 static const Options *options;
@@ -157,6 +161,8 @@ flushes_if_due(TimestampTz now)
 
 	if (of_rows > 0 && of_steps > 0 && !(held->rows > 0 && outbox_wants_held_rows(true)))
 		return Min(of_rows, of_steps);
+	if (options->destination_kind != TO_TOPICS && outbox_commits_in_flight() >= MOST_WAITING)
+		return LOOK_AGAIN_MS;
 	flush(of_steps > 0);
 	return flushes_if_due(now);
 }

@@ -390,6 +390,12 @@ outbox_wants_held_rows(bool between_transactions)
 	return commit_rule_is_overdue(&outbox.commits, between_transactions);
 }
 
+int
+outbox_commits_in_flight(void)
+{
+	return outbox.commits.commits_in_flight;
+}
+
 void
 outbox_count_dead_letter(void)
 {

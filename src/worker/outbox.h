@@ -32,6 +32,7 @@ extern void outbox_reach_chunks(XLogRecPtr lsn);
 extern void outbox_reach_time(TimestampTz time);
 extern void outbox_mark(void);
 
+extern int outbox_commits_in_flight(void);
 extern void outbox_count_dead_letter(void);
 extern void outbox_count_row_event(void);
 extern uint64 outbox_row_events(void);
