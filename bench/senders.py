@@ -29,7 +29,7 @@ PARTITIONS = 4
 # A table that every sender captures.  Its row says that a backlog ends there.
 FINISH = "finish"
 
-JAVA = ("-Xms1g", "-Xmx1g", "-XX:+UseParallelGC")
+JAVA = ("-Xms1g", "-Xmx1g", "-XX:+UseParallelGC", "-XX:+UseCompactObjectHeaders")
 OFFSET_FLUSH_MS = 60_000
 DEBEZIUM = {"max.batch.size": "8192", "max.queue.size": "32768", "poll.interval.ms": "5",
             "max.queue.size.in.bytes": "268435456", "snapshot.fetch.size": "20000",

@@ -24,8 +24,3 @@ need_lake() {
 	export CDC_LAKE_TOOLS=$scratch/lake
 	conda_create lake seaweedfs=4.18 pyiceberg=0.11.1 pyarrow || die "could not install them"
 }
-
-# Leaves Apache Iceberg's Java library in build/iceberg/jars.
-need_iceberg_jars() {
-	fetch_jars "Apache Iceberg" "$repo/scripts/lib/iceberg.pom.xml" "$repo/build/iceberg/jars"
-}

@@ -74,19 +74,3 @@ install_postgres_server() {
 	as_root rm "$setting"
 	return "$status"
 }
-
-# fetch_jars NAME POM DIRECTORY: from Maven Central, unless they are there.
-fetch_jars() {
-	mkdir -p "${3%/*}"
-	(
-		flock 9
-		need_packages maven
-		cmp -s "$2" "$3/pom.xml" && exit
-
-		say "Fetching $1"
-		rm -rf "$3"
-		quietly mvn --batch-mode --file "$2" -DoutputDirectory="$3" -DincludeScope=runtime \
-			org.apache.maven.plugins:maven-dependency-plugin:3.6.1:copy-dependencies
-		cp "$2" "$3/pom.xml"
-	) 9>"$3.lock"
-}

@@ -1,25 +1,18 @@
-import java.io.BufferedReader;
-import java.io.InputStreamReader;
-import java.io.PrintStream;
-import java.nio.charset.StandardCharsets;
-import java.util.Map;
-import org.apache.kafka.connect.data.SchemaAndValue;
+// Reads each line of its input with a stock JsonConverter, and writes what that understood.
+
+import static java.nio.charset.StandardCharsets.UTF_8;
+
 import org.apache.kafka.connect.json.JsonConverter;
 
-/** Reads each line of its input with a stock JsonConverter, and writes what that understood. */
-public class RoundTrip {
-    public static void main(String[] arguments) throws Exception {
-        BufferedReader input = new BufferedReader(new InputStreamReader(System.in, StandardCharsets.UTF_8));
-        PrintStream output = new PrintStream(System.out, false, StandardCharsets.UTF_8);
+void main() throws IOException {
+    var input = new BufferedReader(new InputStreamReader(System.in, UTF_8));
 
-        try (JsonConverter converter = new JsonConverter()) {
-            converter.configure(Map.of(), false);
-            for (String line; (line = input.readLine()) != null;) {
-                SchemaAndValue read = converter.toConnectData("topic", line.getBytes(StandardCharsets.UTF_8));
-                output.writeBytes(converter.fromConnectData("topic", read.schema(), read.value()));
-                output.println();
-            }
+    try (var output = new BufferedOutputStream(System.out); var converter = new JsonConverter()) {
+        converter.configure(Map.of(), false);
+        for (String line : input.readAllLines()) {
+            var read = converter.toConnectData("topic", line.getBytes(UTF_8));
+            output.write(converter.fromConnectData("topic", read.schema(), read.value()));
+            output.write('\n');
         }
-        output.flush();
     }
 }

@@ -7,7 +7,6 @@ import base64
 import json
 import math
 import re
-import struct
 from dataclasses import dataclass
 from decimal import Decimal
 
@@ -70,17 +69,6 @@ def contains(value, test):
         return any(contains(item, test)
                    for item in (value.values() if isinstance(value, dict) else value))
     return test(value)
-
-
-def same_but_for_float_digits(ours, theirs):
-    def same_float(a, b):
-        if not (isinstance(a, Float) and isinstance(b, Float)) or len(a.text) > len(b.text):
-            return False
-        x, y = float(a.text), float(b.text)
-        is_single = len(b.text.partition("E")[0].lstrip("-")) <= 11 and abs(y) < 3.5e38
-        return x == y or (is_single and struct.pack("f", x) == struct.pack("f", y))
-
-    return everywhere(ours, theirs, same_float)
 
 
 def decimal(encoded, scale):
@@ -169,15 +157,11 @@ def toast_filled(cell):
         and cell.ours != cell.theirs and len(str(cell.ours)) > 2000
 
 
-def float_digits(cell):
-    return same_but_for_float_digits(cell.ours, cell.theirs)
-
-
 # Those that may also change the column's schema in that one message.
 RESHAPING_RULES = [invented_before, not_finite_float, out_of_range, nested_array, lost_value,
                    lost_element]
 VALUE_RULES = [null_as_default, trailing_zeros, negative_scale, interval_rounding, iso_edges,
-               toast_filled, float_digits]
+               toast_filled]
 
 # With those that explain() and the comparison find by other means.
 NAMES = {rule.__name__ for rule in RESHAPING_RULES + VALUE_RULES} | {

@@ -31,7 +31,7 @@ class Connect:
         properties.write_text("".join(f"{name}={value}\n" for name, value in settings.items()))
         with (self._dir / "log").open("w") as log:
             self._process = subprocess.Popen(
-                ["java", *java, "-Duser.timezone=UTC", "-Dfile.encoding=UTF-8", "-cp", CLASSPATH,
+                ["java", *java, "-Duser.timezone=UTC", "-cp", CLASSPATH,
                  "org.apache.kafka.connect.cli.ConnectStandalone", str(properties)],
                 stdout=log, stderr=log)
         wait_until("Kafka Connect answers", self._answers)

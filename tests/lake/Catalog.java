@@ -1,21 +1,10 @@
+import module java.base;
+import module jdk.httpserver;
+
 import com.fasterxml.jackson.annotation.JsonAutoDetect;
 import com.fasterxml.jackson.annotation.PropertyAccessor;
 import com.fasterxml.jackson.databind.ObjectMapper;
 import com.fasterxml.jackson.databind.PropertyNamingStrategies;
-import com.sun.net.httpserver.HttpExchange;
-import com.sun.net.httpserver.HttpServer;
-import java.io.File;
-import java.net.InetSocketAddress;
-import java.net.URLDecoder;
-import java.nio.charset.StandardCharsets;
-import java.nio.file.Files;
-import java.nio.file.Path;
-import java.util.ArrayList;
-import java.util.Arrays;
-import java.util.LinkedHashMap;
-import java.util.List;
-import java.util.Map;
-import java.util.concurrent.Executors;
 import org.apache.iceberg.catalog.Namespace;
 import org.apache.iceberg.catalog.TableIdentifier;
 import org.apache.iceberg.data.IcebergGenerics;
@@ -66,7 +55,7 @@ public class Catalog {
     }
   }
 
-  public static void main(String[] arguments) throws Exception {
+  static void main(String[] arguments) throws Exception {
     directory = Path.of(arguments[1]);
     System.setProperty("sun.net.httpserver.nodelay", "true");
     JSON.setVisibility(PropertyAccessor.FIELD, JsonAutoDetect.Visibility.ANY);
@@ -83,18 +72,21 @@ public class Catalog {
     server.start();
   }
 
-  static void serve(HttpExchange exchange) throws java.io.IOException {
+  static void serve(HttpExchange exchange) throws IOException {
     int status = 200;
     Object answer;
     try {
       answer = answer(exchange, exchange.getRequestBody().readAllBytes());
-    } catch (java.io.FileNotFoundException e) {
+    } catch (FileNotFoundException _) {
       status = 404;
       answer = "no such page";
     } catch (Exception e) {
-      status = e instanceof NoSuchTableException || e instanceof NoSuchNamespaceException ? 404
-          : e instanceof CommitFailedException || e instanceof AlreadyExistsException ? 409
-          : e instanceof NotAuthorizedException ? 401 : 500;
+      status = switch (e) {
+        case NotAuthorizedException _ -> 401;
+        case NoSuchTableException _, NoSuchNamespaceException _ -> 404;
+        case CommitFailedException _, AlreadyExistsException _ -> 409;
+        default -> 500;
+      };
       answer = Map.of("error", Map.of(
           "message", e.toString(), "type", e.getClass().getSimpleName(), "code", status));
       if (status == 500) {
@@ -147,7 +139,7 @@ public class Catalog {
     }
     var table = TableIdentifier.of(path[0], path[2]);
     if (method.equals("GET") && Files.deleteIfExists(directory.resolve("hide." + table))) {
-      throw new java.io.FileNotFoundException();
+      throw new FileNotFoundException();
     }
     return switch (method) {
       case "GET" -> CatalogHandlers.loadTable(CATALOG, table, SnapshotMode.ALL);
