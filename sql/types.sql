@@ -8,9 +8,9 @@ SELECT test.show_type('int8', '-9223372036854775808', '9223372036854775807');
 
 -- Floats are laid out as in Java.
 SELECT test.show_type('float4', '0', '-0', '1.5', '100', '0.001', '9.99e-4', '9999999', '1e7',
-                      '3.4028235e38', 'NaN');
+                      '3.4028235e38', 'NaN', '1.8e10', '33554432', '1e-45');
 SELECT test.show_type('float8', '0.1', '-0.0123', '123456.789', '12345678.9', '1e-300',
-                      '1.7976931348623157e308', 'Infinity', '-Infinity');
+                      '1.7976931348623157e308', 'Infinity', '-Infinity', '-2e23', '5e-324');
 
 SELECT test.show_type('numeric(10,2)', '0', '123.45', '-0.01', '1.28', '-1.28', '-1.29', 'NaN');
 SELECT test.show_type('numeric(5,-2)', '12300');

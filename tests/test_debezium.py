@@ -1,6 +1,7 @@
 """A real Debezium and a pipeline read the same changes, and write the same messages."""
 
 import json
+import random
 import re
 from contextlib import closing
 
@@ -11,8 +12,9 @@ import pgbench
 from debezium import catalogue, generator
 from debezium.comparison import Comparison, check_readable, masked
 from debezium.generator import literal
-from debezium.side_by_side import SideBySide
+from debezium.side_by_side import SideBySide, round_trip
 from harness.connect import CONVERTER, Connect
+from harness.pipeline import Pipeline
 from harness.system import wait_until
 
 pytestmark = pytest.mark.real_kafka
@@ -85,6 +87,23 @@ def test_every_type(db, both):
     assert set(comparison.explained) >= {
         "dropped_column", "enum_comma", "invented_before", "not_finite_float", "out_of_range",
         "nested_array", "lost_value", "trailing_zeros", "negative_scale", "interval_rounding"}
+
+
+def test_floats_have_the_digits_that_java_gives_them(db, broker):
+    """Short decimals are those that can lie halfway between two floats."""
+    rng = random.Random(1)
+    db.sql("CREATE TABLE floats (id serial PRIMARY KEY, single float4[], double float8[])")
+    for column, least, most, digits in [("single", -44, 37, 9), ("double", -323, 307, 17)]:
+        exponents = [*range(least, most), *list(range(5, 30)) * 20]
+        values = [f"{rng.choice([1, -1]) * rng.uniform(1, 10):.{length}f}e{exponent}"
+                  for exponent in exponents for length in range(digits)]
+        values += [str(2 ** power) for power in range(100)]
+        db.sql(f"INSERT INTO floats ({column}) VALUES (%s)", f"{{{','.join(values)}}}")
+    pipeline = Pipeline(db, broker, "floats")
+    written = db.column("SELECT value FROM cdc.preview(%s, 'floats', 2)", pipeline.name)
+    ours, javas = ([json.loads(text, parse_float=str)["payload"]["after"] for text in texts]
+                   for texts in (written, round_trip(written)))
+    assert ours == javas and len(ours) == 2
 
 
 @pytest.mark.newest

@@ -2,7 +2,6 @@
 
 import json
 import re
-import struct
 from collections import Counter, defaultdict
 from dataclasses import dataclass
 
@@ -169,12 +168,6 @@ class Comparison:
         return self
 
 
-def read_float(text):
-    """To the precision of a float4, since Java may write other digits for the same one."""
-    number = float(text)
-    return struct.pack("f", number + 0.0) if abs(number) < 3.4e38 else f"{number:.6e}"
-
-
 def check_readable(topics):
     """A stock JsonConverter reads each key and value, and has the same payload afterwards."""
     def normal(value):
@@ -191,6 +184,5 @@ def check_readable(topics):
     understood = round_trip(documents)
     assert len(understood) == len(documents) > 0
     for written, read in zip(documents, understood):
-        written, read = (normal(json.loads(text, parse_float=read_float)["payload"])
-                         for text in (written, read))
+        written, read = (normal(json.loads(text)["payload"]) for text in (written, read))
         assert written == read
