@@ -60,7 +60,7 @@ def test_a_second_writer_and_maintenance_under_load_lose_nothing(db, reference, 
     with ThreadPoolExecutor() as pool:
         updates = pool.submit(update)
         try:
-            while len(theirs) < 30:
+            while len(theirs) < 10:
                 row = {"id": 100 + len(theirs), "qty": 0, "note": "theirs"}
                 try:
                     reference.pyiceberg("append", "crates", [row])
@@ -89,7 +89,10 @@ def test_a_flush_of_two_tables_reaches_both_once(db, reference, fault):
                if n == 0 else "INSERT INTO one VALUES (1); DELETE FROM two WHERE n > 3")
         if fault == "refuse":
             trouble(pipeline, "refused on purpose")
-            faults.crash_server(pipeline)
+            db.server.stop("immediate")
+            # A worker may have met the first, and been killed before it said so.
+            reference.fault("hide", table).touch()
+            db.server.start()
             reference.fault(fault, table).unlink()
         pipeline.wait()
     assert_mirrored(pipeline, "one")

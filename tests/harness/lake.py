@@ -90,7 +90,8 @@ class ReferenceCatalog(Daemon):
         subprocess.run(["javac", "--release", "25", "-nowarn", "-cp", jars, "-d", self.dir,
                         SOURCES / "Catalog.java"], check=True)
         self.command = ["sh", "-c", 'umask 0; exec "$@"', "-", "java", "-Xmx512m",
-                        "-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "--enable-native-access=ALL-UNNAMED",
+                        "-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC",
+                        "--enable-native-access=ALL-UNNAMED",
                         "-cp", f"{self.dir}:{jars}", "Catalog", str(self.port), self.dir]
         self.catalog = f"http://127.0.0.1:{self.port}"
         self.up()
