@@ -5,19 +5,15 @@
 
 #define FLUSHES_AFTER_CONFLICT 8
 
-/* A part's keys are dense if their range has room for at most this many times its rows. */
-#define DENSE_FACTOR 2
-
 typedef struct Merge
 {
 	const Part *part;
 	const char *target;
 	const char *staged;
 
-	/* The condition, and the same with the bounds of merge predicates. */
+	/* The condition, with the range of dense keys; and the same with merge predicates' bounds. */
 	const char *matched;
 	const char *joined;
-	bool is_dense; /* both then have the range of keys */
 
 	/* For each column. Both are NULL for one that has been dropped. */
 	const Field **fields;
@@ -49,31 +45,8 @@ bound(const Merge *merge, int column, const char *sign, const char *order)
 						 scratch_format(dialect.cast, LITERAL(value), field->type));
 }
 
-/*
- * Bulk changes and backfills have keys that lie close together, and reading their range once is
- * faster than a search for each. Returns the condition for that, or NULL.
- */
-static const char *
-dense_range(const Merge *merge, int64_t count)
-{
-	const Description *description = merge->part->description;
-	int key = description->njoined == 1 ? description->joined[0] : -1;
-	Rows range;
-
-	if (key < 0 || count < MANY_ROWS || !type_is_integer(merge->fields[key]->type) ||
-		!table_is_plain(merge->part))
-		return NULL;
-	range = sql_query(
-		"SELECT min(%1$s), max(%1$s) FROM %2$s AS s HAVING max(%1$s) - 1.0 * min(%1$s) < %3$lld",
-		merge->values[key], merge->staged, (long long) (DENSE_FACTOR * count));
-	return range.count == 0
-			   ? NULL
-			   : scratch_format("t.%s BETWEEN %s AND %s", NAME(merge->fields[key]->name),
-								rows_get(range, 0, 0), rows_get(range, 0, 1));
-}
-
 static Merge
-merge_begin(const Part *part, const char *staged, int64_t count)
+merge_begin(const Part *part, const char *staged, const DenseKeys *dense)
 {
 	const Description *description = part->description;
 	Merge merge = {.part = part,
@@ -83,7 +56,6 @@ merge_begin(const Part *part, const char *staged, int64_t count)
 				   .values = scratch_alloc(description->ncolumns * sizeof(char *))};
 	Text matched = {0};
 	Text bounds = {0};
-	const char *range;
 
 	/* The target may have wider types, be it only since the rows were staged. */
 	for (int i = 0; i < description->ncolumns; i++)
@@ -105,10 +77,8 @@ merge_begin(const Part *part, const char *staged, int64_t count)
 			text_add(&bounds, " AND %s AND %s", bound(&merge, column, ">=", ""),
 					 bound(&merge, column, "<=", " DESC"));
 	}
-	range = dense_range(&merge, count);
-	merge.is_dense = range != NULL;
-	if (range)
-		text_add(&matched, " AND %s", range);
+	if (dense)
+		text_add(&matched, " AND %s", dense_range(dense));
 	merge.matched = scratch_text(&matched);
 	merge.joined = scratch_format("%s%s", merge.matched, scratch_text(&bounds));
 	return merge;
@@ -166,16 +136,16 @@ insert(const Merge *merge, bool some_are_there)
 
 /* Deletes come first, since keys that compare equal may have different texts. */
 static void
-merge_staged(const Part *part, const char *staged, int64_t most_written)
+merge_staged(const Part *part, const char *staged, int64_t most_written, const DenseKeys *dense)
 {
-	Merge merge = merge_begin(part, staged, most_written + part->rows.counts[ROW_DELETED]);
+	Merge merge = merge_begin(part, staged, dense);
 	int64_t found;
 
 	stage_drop_rekeyed(part, staged);
 	sweep_spare(part, staged);
 
 	/* The planner may take the range for empty, and scan the staged table for each row in it. */
-	if (merge.is_dense)
+	if (dense)
 		sql_run(dialect.nested_loops, "off");
 	if (part->rows.counts[ROW_DELETED] > 0)
 		sql_run(dialect.delete_joined, merge.target, staged,
@@ -183,7 +153,7 @@ merge_staged(const Part *part, const char *staged, int64_t most_written)
 	found = most_written > 0 && part->description->njoined > 0 ? update(&merge) : 0;
 	if (found < most_written)
 		insert(&merge, found != 0);
-	if (merge.is_dense)
+	if (dense)
 		sql_run(dialect.nested_loops, "DEFAULT");
 	sql_run(dialect.drop_staged, staged);
 }
@@ -220,15 +190,18 @@ static void
 stage_and_merge(const Part *part, unsigned kinds, int64_t written)
 {
 	const Description *description = part->description;
+	const DenseKeys *dense = dense_keys(part, kinds);
 	bool has_bounds = false;
 	const char *staged;
 
+	if (dense && dense_replace(part, kinds, dense))
+		return;
 	for (int k = 0; k < description->njoined; k++)
 		has_bounds |= description->columns[description->joined[k]].prunes;
 	staged = stage_create(part, has_bounds);
 
 	part_load(part, kinds, staged, false);
-	merge_staged(part, staged, written);
+	merge_staged(part, staged, written, dense);
 }
 
 static void
@@ -288,7 +261,7 @@ merge_part(const Part *part)
 	const int64_t *counts = part->rows.counts;
 
 	if (part->staged)
-		merge_staged(part, part->staged, counts[ROW_NEW] + counts[ROW_CHANGED]);
+		merge_staged(part, part->staged, counts[ROW_NEW] + counts[ROW_CHANGED], NULL);
 	else if (part->description->njoined == 0 && part->rows.bytes.length > 0 &&
 			 part_suits_target(part))
 		apply_in_order(part);
