@@ -78,24 +78,25 @@ put_if_halfway(StringInfo out, double number, int precision)
 	int64 significand = (int64) ldexp(frexp(fabs(number), &step), precision);
 
 	step -= precision;
-	if (significand % 2 != 0 || significand == INT64CONST(1) << (precision - 1))
+	if (step < 2 || significand % 2 != 0 || significand == INT64CONST(1) << (precision - 1))
 		return false;
 	for (int side = -1; side <= 1; side += 2)
 	{
 		int64 rest = 2 * significand + side;
 		int64 fives = 1;
-		int zeros = 0;
+		int twos = step - 1;
 
-		for (; rest % 5 == 0 && zeros < step - 1; zeros++, fives *= 5)
+		/* Halfway is rest times 2^twos. A five and a two of its factors make a zero. */
+		for (; rest % 5 == 0 && twos > 0; twos--, fives *= 5)
 			rest /= 5;
 
 		/* With a larger step, a number as short lies between. */
-		if (step - zeros < precision && fives >> (step - zeros) > 0)
+		if (twos < precision && fives >> twos > 1)
 		{
 			char text[2 * MAXINT8LEN];
 
 			snprintf(text, sizeof(text), "%s" INT64_FORMAT "e%d", number < 0 ? "-" : "",
-					 rest << (step - 1 - zeros), zeros);
+					 rest << twos, step - 1 - twos);
 			json_put_float_text(out, text);
 			return true;
 		}
@@ -117,8 +118,7 @@ put_shortest(StringInfo out, char *text, int length, double number, int precisio
 			put_text(out, ".0");
 		return;
 	}
-	if (magnitude >= (double) (INT64CONST(2) << precision) &&
-		put_if_halfway(out, number, precision))
+	if (magnitude > 1e7 && put_if_halfway(out, number, precision))
 		return;
 	text[length] = '\0';
 
