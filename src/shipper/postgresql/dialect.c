@@ -51,15 +51,6 @@ const Dialect dialect = {
 		"  WHERE a.attrelid = c.oid AND (a.atthasdef OR a.attidentity <> '' OR a.attname IN (%s)"
 		"  AND NOT (coalesce(l.collisdeterministic, true) AND (a.atttypid = ANY ("
 		"  '{bool,int2,int4,int8,oid,uuid,bytea,text,varchar,date,time,timestamp,timestamptz}'::regtype[])))))",
-	.find_replaceable =
-		"SELECT FROM " RELATION
-		" WHERE %d = (SELECT count(*) FROM pg_attribute WHERE attrelid = c.oid AND attnum > 0 AND NOT attisdropped)"
-		" AND NOT EXISTS (SELECT FROM unnest(c.reloptions) o WHERE o ~ '^fillfactor=')"
-		" AND NOT EXISTS (SELECT FROM pg_replication_slots WHERE database = current_database())"
-		" AND NOT EXISTS (SELECT FROM pg_publication)",
-	.lock_to_write = "LOCK TABLE %s IN ROW EXCLUSIVE MODE",
-	.delete_marked = "DELETE FROM %1$s AS t WHERE %2$s AND CASE WHEN %2$s"
-					 " THEN get_bit(decode('%3$s', 'hex'), (t.%4$s - (%5$lld))::int) = 1 END",
 	.equal_keys_can_differ = true,
 };
 

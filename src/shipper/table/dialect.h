@@ -57,15 +57,6 @@ typedef struct Dialect
 	 */
 	const char *find_plain;
 
-	/*
-	 * The rest are only used with that one. This also takes a number. A row, if the table has so
-	 * many columns, and a delete and an insert are as good as an update.
-	 */
-	const char *find_replaceable;
-	const char *lock_to_write; /* table */
-	const char
-		*delete_marked; /* table, range, a bit for each key of it in hex, column, least key */
-
 	/* May be NULL. The first turns this thread to a second session, which it opens, or back. */
 	void (*use_spare)(bool use);
 	void (*close_spare)(void);

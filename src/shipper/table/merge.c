@@ -5,15 +5,19 @@
 
 #define FLUSHES_AFTER_CONFLICT 8
 
+/* A part's keys are dense if their range has room for at most this many times its rows. */
+#define DENSE_FACTOR 2
+
 typedef struct Merge
 {
 	const Part *part;
 	const char *target;
 	const char *staged;
 
-	/* The condition, with the range of dense keys; and the same with merge predicates' bounds. */
+	/* The condition, and the same with the bounds of merge predicates. */
 	const char *matched;
 	const char *joined;
+	bool is_dense; /* both then have the range of keys */
 
 	/* For each column. Both are NULL for one that has been dropped. */
 	const Field **fields;
@@ -45,8 +49,31 @@ bound(const Merge *merge, int column, const char *sign, const char *order)
 						 scratch_format(dialect.cast, LITERAL(value), field->type));
 }
 
+/*
+ * Bulk changes and backfills have keys that lie close together, and reading their range once is
+ * faster than a search for each. Returns the condition for that, or NULL.
+ */
+static const char *
+dense_range(const Merge *merge, int64_t count)
+{
+	const Description *description = merge->part->description;
+	int key = description->njoined == 1 ? description->joined[0] : -1;
+	Rows range;
+
+	if (key < 0 || count < MANY_ROWS || !type_is_integer(merge->fields[key]->type) ||
+		!table_is_plain(merge->part))
+		return NULL;
+	range = sql_query(
+		"SELECT min(%1$s), max(%1$s) FROM %2$s AS s HAVING max(%1$s) - 1.0 * min(%1$s) < %3$lld",
+		merge->values[key], merge->staged, (long long) (DENSE_FACTOR * count));
+	return range.count == 0
+			   ? NULL
+			   : scratch_format("t.%s BETWEEN %s AND %s", NAME(merge->fields[key]->name),
+								rows_get(range, 0, 0), rows_get(range, 0, 1));
+}
+
 static Merge
-merge_begin(const Part *part, const char *staged, const DenseKeys *dense)
+merge_begin(const Part *part, const char *staged, int64_t count)
 {
 	const Description *description = part->description;
 	Merge merge = {.part = part,
@@ -56,6 +83,7 @@ merge_begin(const Part *part, const char *staged, const DenseKeys *dense)
 				   .values = scratch_alloc(description->ncolumns * sizeof(char *))};
 	Text matched = {0};
 	Text bounds = {0};
+	const char *range;
 
 	/* The target may have wider types, be it only since the rows were staged. */
 	for (int i = 0; i < description->ncolumns; i++)
@@ -77,8 +105,10 @@ merge_begin(const Part *part, const char *staged, const DenseKeys *dense)
 			text_add(&bounds, " AND %s AND %s", bound(&merge, column, ">=", ""),
 					 bound(&merge, column, "<=", " DESC"));
 	}
-	if (dense)
-		text_add(&matched, " AND %s", dense_range(dense));
+	range = dense_range(&merge, count);
+	merge.is_dense = range != NULL;
+	if (range)
+		text_add(&matched, " AND %s", range);
 	merge.matched = scratch_text(&matched);
 	merge.joined = scratch_format("%s%s", merge.matched, scratch_text(&bounds));
 	return merge;
@@ -136,16 +166,16 @@ insert(const Merge *merge, bool some_are_there)
 
 /* Deletes come first, since keys that compare equal may have different texts. */
 static void
-merge_staged(const Part *part, const char *staged, int64_t most_written, const DenseKeys *dense)
+merge_staged(const Part *part, const char *staged, int64_t most_written)
 {
-	Merge merge = merge_begin(part, staged, dense);
+	Merge merge = merge_begin(part, staged, most_written + part->rows.counts[ROW_DELETED]);
 	int64_t found;
 
 	stage_drop_rekeyed(part, staged);
 	sweep_spare(part, staged);
 
 	/* The planner may take the range for empty, and scan the staged table for each row in it. */
-	if (dense)
+	if (merge.is_dense)
 		sql_run(dialect.nested_loops, "off");
 	if (part->rows.counts[ROW_DELETED] > 0)
 		sql_run(dialect.delete_joined, merge.target, staged,
@@ -153,7 +183,7 @@ merge_staged(const Part *part, const char *staged, int64_t most_written, const D
 	found = most_written > 0 && part->description->njoined > 0 ? update(&merge) : 0;
 	if (found < most_written)
 		insert(&merge, found != 0);
-	if (dense)
+	if (merge.is_dense)
 		sql_run(dialect.nested_loops, "DEFAULT");
 	sql_run(dialect.drop_staged, staged);
 }
@@ -190,18 +220,15 @@ static void
 stage_and_merge(const Part *part, unsigned kinds, int64_t written)
 {
 	const Description *description = part->description;
-	const DenseKeys *dense = dense_keys(part, kinds);
 	bool has_bounds = false;
 	const char *staged;
 
-	if (dense && dense_replace(part, kinds, dense))
-		return;
 	for (int k = 0; k < description->njoined; k++)
 		has_bounds |= description->columns[description->joined[k]].prunes;
 	staged = stage_create(part, has_bounds);
 
 	part_load(part, kinds, staged, false);
-	merge_staged(part, staged, written, dense);
+	merge_staged(part, staged, written);
 }
 
 static void
@@ -261,7 +288,7 @@ merge_part(const Part *part)
 	const int64_t *counts = part->rows.counts;
 
 	if (part->staged)
-		merge_staged(part, part->staged, counts[ROW_NEW] + counts[ROW_CHANGED], NULL);
+		merge_staged(part, part->staged, counts[ROW_NEW] + counts[ROW_CHANGED]);
 	else if (part->description->njoined == 0 && part->rows.bytes.length > 0 &&
 			 part_suits_target(part))
 		apply_in_order(part);

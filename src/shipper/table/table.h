@@ -184,22 +184,6 @@ extern const char *stage_create(const Part *part, bool indexed);
 extern void stage_drop_rekeyed(const Part *part, const char *staged);
 extern void stage_step(Part *part, bool is_last);
 
-/* dense.c */
-
-typedef struct DenseKeys
-{
-	const char *name; /* of their column, quoted */
-	int64_t low;
-	int64_t high;
-	int64_t *all;
-	size_t count;
-} DenseKeys;
-
-extern const DenseKeys *dense_keys(const Part *part, unsigned kinds);
-/* A condition on the table t. */
-extern const char *dense_range(const DenseKeys *keys);
-extern bool dense_replace(const Part *part, unsigned kinds, const DenseKeys *keys);
-
 /* merge.c */
 
 extern const char *merge_compare(const Field *field, const char *left, const char *sign,
