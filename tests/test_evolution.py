@@ -160,6 +160,16 @@ def test_type_that_is_changed_in_the_destination_meanwhile(db, warehouse):
     assert warehouse.sql("SELECT * FROM t") == []
 
 
+@only_postgres
+def test_type_that_is_widened_in_the_destination_meanwhile(db, warehouse):
+    db.sql("CREATE TABLE t (id int PRIMARY KEY, n bigint); INSERT INTO t VALUES (1, 1)")
+    pipeline = Pipeline(db, warehouse, "t")
+    pipeline.wait()
+    warehouse.sql("ALTER TABLE t ALTER n TYPE numeric")
+    db.sql("INSERT INTO t VALUES (2, 70000)")
+    assert_equal(pipeline, "t")
+
+
 @pytest.mark.parametrize("migration", [
     "TRUNCATE t; ALTER TABLE t ADD PRIMARY KEY (a); INSERT INTO t VALUES (5, 5)",
     "DELETE FROM t WHERE b = 1; ALTER TABLE t ADD PRIMARY KEY (a); TRUNCATE t"])

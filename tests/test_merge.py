@@ -204,6 +204,18 @@ def test_row_moves_between_soft_partitions(db, warehouse, identity):
     assert copied(pipeline, "SELECT * FROM events") == []
 
 
+@pytest.mark.parametrize("merge_steps", [1, 2])
+def test_deleted_key_comes_back_in_its_soft_partition(db, warehouse, merge_steps):
+    pipeline = events(db, warehouse, soft_partition_column="at", soft_delete=True)
+    pipeline.call("set_option", "merge_steps", str(merge_steps))
+    db.sql("""INSERT INTO events VALUES (3, '2027-02-01', 'a'), (4, '2027-02-01', 'a');
+              DELETE FROM events WHERE id > 1;
+              INSERT INTO events SELECT generate_series(2, 4), '2027-02-05', 'b';
+              UPDATE events SET note = 'c' WHERE id IN (2, 3); DELETE FROM events WHERE id = 4""")
+    assert copied(pipeline, "SELECT id, note, __artie_delete FROM events WHERE id > 1"
+                            " ORDER BY id") == [(2, "c", False), (3, "c", False), (4, "b", True)]
+
+
 def test_soft_partitions_by_day_cannot_change_their_period(db, warehouse):
     pipeline = events(db, warehouse, soft_partition_column="at", soft_partition_period="Daily")
     assert warehouse.tables() == [

@@ -112,7 +112,7 @@ extern void shipper_pause(int milliseconds);
 
 extern void *shipper_alloc(size_t size);
 
-/* For a tree that tfind() searches, which must not have the item yet. Returns the item. */
+/* For a tree that tfind() searches. Returns the item, or its equal if that was there. */
 extern void *tree_add(void **tree, void *item, int (*compare)(const void *, const void *));
 extern int compare_bytes(const char *left, size_t left_length, const char *right,
 						 size_t right_length);

@@ -80,9 +80,11 @@ shipper_milliseconds(clockid_t clock)
 void *
 tree_add(void **tree, void *item, int (*compare)(const void *, const void *))
 {
-	if (tsearch(item, tree, compare) == NULL)
+	void **node = tsearch(item, tree, compare);
+
+	if (node == NULL)
 		shipper_fail((Failure){0}, "the shipper is out of memory");
-	return item;
+	return *node;
 }
 
 int

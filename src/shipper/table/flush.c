@@ -20,7 +20,10 @@ flush_stage(const Flush *flush, bool is_last)
 	for (Part *part = flush->parts; part; part = part->next)
 	{
 		if (!part->is_prepared)
+		{
 			table_prepare(part);
+			keys_drop_repeats(part);
+		}
 		part->is_prepared = true;
 		scratch_reset();
 	}

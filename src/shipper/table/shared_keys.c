@@ -1,7 +1,5 @@
-/*
- * Finds the rows of one flush whose keys another has too. A key is known by a hash of its bytes, so
- * a few more may be found.
- */
+/* Finds rows that have the same key, in two flushes or within one part. */
+#include <search.h>
 #include <stdlib.h>
 
 #include "shipper/table/table.h"
@@ -73,7 +71,10 @@ keys_of(const Flush *flush)
 	return keys;
 }
 
-/* Its rows with these keys, if any, become a part of their own that follows it. */
+/*
+ * Its rows with these keys, if any, become a part of their own that follows it. A key is known by a
+ * hash of its bytes, so a few more may go with them.
+ */
 void
 keys_split_off(Part *part, KeySet keys)
 {
@@ -89,4 +90,73 @@ keys_split_off(Part *part, KeySet keys)
 		part->next = memcpy(shipper_alloc(sizeof(Part)), part, sizeof(Part));
 	}
 	part->rows = lists[0];
+}
+
+/* The last row that writes a key. */
+typedef struct Latest
+{
+	const char *key;
+	size_t offset;
+} Latest;
+
+static int
+compare_latest(const void *a, const void *b)
+{
+	return strcmp(((const Latest *) a)->key, ((const Latest *) b)->key);
+}
+
+static Latest *
+latest_of(void **tree, const Cursor *cursor)
+{
+	const Description *description = cursor->part->description;
+	Latest *latest = scratch_alloc(sizeof(Latest));
+	Text key = {0};
+
+	for (int k = 0; k < description->njoined; k++)
+	{
+		Value value = cursor->values[description->joined[k]];
+
+		text_add(&key, "%d:", value.length);
+		text_hex(&key, value.bytes, value.length > 0 ? value.length : 0);
+	}
+	*latest = (Latest){.key = scratch_text(&key)};
+	return tree_add(tree, latest, compare_latest);
+}
+
+static void
+leave_alone(void *scratch_memory)
+{
+}
+
+/*
+ * To the worker, the column of soft partitions is part of the key, so that a row can move. Within
+ * one partition it is not. So a row that was flagged as deleted can come with one that took its key
+ * at another time, and only the later is kept. Deletes all stay, since they are applied first.
+ */
+void
+keys_drop_repeats(Part *part)
+{
+	void *tree = NULL;
+	RowList kept = {0};
+	bool any = false;
+
+	if (part->description->splits < 0 || part->description->njoined == 0)
+		return;
+	for (Cursor cursor = cursor_open(part); cursor_next(&cursor) != 0;)
+		if (cursor.row.kind != ROW_DELETED)
+		{
+			Latest *latest = latest_of(&tree, &cursor);
+
+			any |= latest->offset > 0;
+			latest->offset = cursor.offset;
+		}
+	for (Cursor cursor = cursor_open(part); any && cursor_next(&cursor) != 0;)
+		if (cursor.row.kind == ROW_DELETED || latest_of(&tree, &cursor)->offset == cursor.offset)
+			row_list_add(&kept, part->description, &cursor.row);
+	tdestroy(tree, leave_alone);
+	if (any)
+	{
+		row_list_free(&part->rows);
+		part->rows = kept;
+	}
 }

@@ -79,6 +79,9 @@ part_load(const Part *part, unsigned kinds, const char *staged, bool may_conflic
 	int count = staged ? LEADING_COLUMNS : 0;
 	Text columns = {0};
 
+	/* A type that was changed in the destination would refuse the bytes, as if they were bad. */
+	if (staged == NULL && description->is_binary)
+		columns_verify(part->target);
 	text_add(&columns, "%s", staged ? "kind, lacks" : "");
 	for (int i = 0; i < description->ncolumns; i++)
 	{

@@ -66,7 +66,7 @@ typedef struct Part
 	int64_t backfill; /* of a marker */
 	bool is_prepared;
 
-	/* The rest is for rows. No two have the same key. */
+	/* The rest is for rows. Once it is prepared, no two write the same key. */
 	Target *target;
 	struct Part *previous; /* of that target, unless something came between */
 	uint32_t round;
@@ -134,6 +134,7 @@ typedef struct KeySet
 /* The caller frees its prints. */
 extern KeySet keys_of(const Flush *flush);
 extern void keys_split_off(Part *part, KeySet keys);
+extern void keys_drop_repeats(Part *part);
 
 /* state.c: the shipper's own tables */
 
