@@ -134,8 +134,8 @@ columns_read(Target *target)
 }
 
 /*
- * Call it after writing, with the table locked. Binary values or bounds may have meant
- * something else.
+ * Binary values or bounds may mean something else to a changed column. Only after writing, with the
+ * table locked, is the answer final.
  */
 void
 columns_verify(const Target *target)
