@@ -110,6 +110,7 @@ extern void shipper_pause(int milliseconds);
 /* The most that a message for the worker has. */
 #define TEXT_BYTES 1024
 
+extern void shipper_out_of_memory(void) __attribute__((noreturn));
 extern void *shipper_alloc(size_t size);
 
 /* For a tree that tfind() searches. Returns the item, or its equal if that was there. */

@@ -23,13 +23,19 @@ shipper_format(const char *format, ...)
 	return text;
 }
 
+void
+shipper_out_of_memory(void)
+{
+	shipper_fail((Failure){0}, "the shipper is out of memory");
+}
+
 void *
 shipper_alloc(size_t size)
 {
 	void *memory = malloc(size > 0 ? size : 1);
 
 	if (memory == NULL)
-		shipper_fail((Failure){0}, "the shipper is out of memory");
+		shipper_out_of_memory();
 	return memory;
 }
 
@@ -83,7 +89,7 @@ tree_add(void **tree, void *item, int (*compare)(const void *, const void *))
 	void **node = tsearch(item, tree, compare);
 
 	if (node == NULL)
-		shipper_fail((Failure){0}, "the shipper is out of memory");
+		shipper_out_of_memory();
 	return *node;
 }
 

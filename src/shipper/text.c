@@ -18,7 +18,7 @@ text_reserve(Text *text, size_t more)
 		text->size = 2 * text->length + more + 64;
 		text->data = realloc(text->data, text->size);
 		if (text->data == NULL)
-			shipper_fail((Failure){0}, "the shipper is out of memory");
+			shipper_out_of_memory();
 	}
 	return text->data + text->length;
 }
@@ -37,7 +37,7 @@ add(Text *text, const char *format, va_list arguments)
 	int length = vasprintf(&formatted, format, arguments);
 
 	if (length < 0)
-		shipper_fail((Failure){0}, "the shipper is out of memory");
+		shipper_out_of_memory();
 	text_put(text, formatted, length);
 	free(formatted);
 }

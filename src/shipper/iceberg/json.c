@@ -11,7 +11,7 @@ scratch_json(json_t *value)
 	if (pool == NULL)
 		pool = json_array();
 	if (json_array_append_new(pool, value) != 0)
-		shipper_fail((Failure){0}, "the shipper is out of memory");
+		shipper_out_of_memory();
 	return value;
 }
 

@@ -101,7 +101,7 @@ open_session(void)
 
 	login_next_host(&cursor, &host);
 	if ((session = mysql_init(NULL)) == NULL)
-		shipper_fail((Failure){0}, "the shipper is out of memory");
+		shipper_out_of_memory();
 	mysql_options(session, MYSQL_OPT_PROTOCOL, &(unsigned){MYSQL_PROTOCOL_TCP});
 	mysql_options(session, MYSQL_OPT_CONNECT_TIMEOUT, &(unsigned){CONNECT_SECONDS});
 	mysql_options(session, MYSQL_SET_CHARSET_NAME, "utf8mb4");
