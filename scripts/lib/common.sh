@@ -32,11 +32,16 @@ quietly() {
 
 # Prints a TCP port that is not in use.  It lies below the range that the
 # kernel gives to outgoing connections, so it stays free during a restart.
+# Within one scratch directory none is given twice, since its first owner may be down.
 free_port() {
 	local port
 	while :; do
 		port=$((20000 + RANDOM % 12000))
-		grep -qs "$(printf ':%04X ' "$port")" /proc/net/tcp /proc/net/tcp6 || break
+		! grep -qs "$(printf ':%04X ' "$port")" /proc/net/tcp /proc/net/tcp6 || continue
+		[[ -d ${CDC_SCRATCH:-} ]] || break
+		# Of two that try at once, only one makes it.
+		! mkdir "$CDC_SCRATCH/port.$port" 2>/dev/null || break
+		[[ -d $CDC_SCRATCH/port.$port ]] || die "cannot write to $CDC_SCRATCH"
 	done
 	echo "$port"
 }

@@ -12,10 +12,8 @@ class Cluster(Broker):
     """A node's id is its index.  Every topic is on all of them, and two must store a message."""
 
     def __init__(self) -> None:
-        ports: set[int] = set()
-        while len(ports) < 2 * NODES:
-            ports.add(free_port())
-        clients, controllers = list(ports)[:NODES], list(ports)[NODES:]
+        clients = [free_port() for _ in range(NODES)]
+        controllers = [free_port() for _ in range(NODES)]
         voters = ",".join(f"{node}@127.0.0.1:{port}" for node, port in enumerate(controllers))
         directories = [scratch_directory("kafka") for _ in range(NODES)]
         for node, directory in enumerate(directories):

@@ -54,12 +54,9 @@ class SeaweedFS(Daemon):
 
     def __init__(self) -> None:
         super().__init__("seaweedfs")
-        ports = {self.port}
-        while len(ports) < 9:
-            ports.add(free_port())
-        named = dict(zip(["master.port", "master.port.grpc", "volume.port", "volume.port.grpc",
-                          "filer.port", "filer.port.grpc", "s3.port.grpc", "s3.port.iceberg"],
-                         ports - {self.port}))
+        named = {name: free_port() for name in [
+            "master.port", "master.port.grpc", "volume.port", "volume.port.grpc",
+            "filer.port", "filer.port.grpc", "s3.port.grpc", "s3.port.iceberg"]}
         (self.dir / "s3.json").write_text(json.dumps({"identities": [{
             "name": KEY_ID, "credentials": [{"accessKey": KEY_ID, "secretKey": KEY}],
             "actions": ["Admin", "Read", "List", "Tagging", "Write"]}]}))
